@@ -1,0 +1,1 @@
+"""Wardwatch: an open, real-time bedside monitor."""

@@ -1,0 +1,1 @@
+"""The server: ingest, queries, websockets, webhooks, tokens and the ward display."""

@@ -1,0 +1,1 @@
+"""Messages, concepts, units and bedside scores."""

@@ -1,0 +1,1 @@
+"""Features, filters, networks, forecasts and their bundles."""

@@ -1,0 +1,1 @@
+"""Histories as messages: data set readers, the synthetic ward and replay."""

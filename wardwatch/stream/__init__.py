@@ -1,0 +1,1 @@
+"""The monitor and the runtimes that feed it."""

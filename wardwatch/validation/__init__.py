@@ -1,0 +1,1 @@
+"""Labels in hindsight, training runs, reports and benchmarks."""
