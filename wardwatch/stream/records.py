@@ -15,6 +15,7 @@ AlertChange = Literal[
     "worsened",  # raised again: a higher priority, or worse than when it was answered
     "woke",  # raised again: its snooze ran out
     "moved",  # the patient changed ward or bed; the state is as it was
+    "amended",  # a correction changed its reasons; the state is as it was
 ]
 ENDED: tuple[AlertState, ...] = ("resolved", "withdrawn")
 

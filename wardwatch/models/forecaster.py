@@ -1,0 +1,54 @@
+"""What the monitor asks of a forecast."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from wardwatch.clinical.arrays import Floats
+from wardwatch.models.frame import Frame
+from wardwatch.models.profile import Calibration
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """A model's output, shared out. Per stay, `baseline` and `weights` add up to it."""
+
+    inputs: tuple[str, ...]  # concept codes, names in `PATIENT`, and `earlier_course`
+    weights: Floats  # [stays, inputs]
+    baseline: Floats
+
+
+class Forecaster(ABC):
+    """A model with a fixed amount of memory per stay, stepped once an hour.
+
+    It holds no patient's state and changes none of its arguments. The monitor owns the memory:
+    it steps the open hour again as readings arrive, and commits only when the hour closes.
+    """
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    alert_kind: ClassVar[str | None] = None
+    needs: ClassVar[tuple[str, ...]]  # it abstains unless
+    needs_at_least: ClassVar[int]  # this many of these concepts are current
+    landmarks: ClassVar[Mapping[str, tuple[int, ...]]] = {}  # further names, fixed at these hours
+
+    version: str
+    calibration: Calibration
+    first_memory: Floats  # float32 [size]
+
+    @abstractmethod
+    def remember(self, frame: Frame, memory: Floats) -> Floats:
+        """The memory after this hour."""
+
+    @abstractmethod
+    def predict(self, frame: Frame, memory: Floats) -> Floats:
+        """Uncalibrated log-odds, from an hour and the memory after it."""
+
+    @abstractmethod
+    def attribute(self, frames: Sequence[Frame], memory: Floats) -> Attribution:
+        """Share out the prediction for the last frame. `memory` is from before the first."""
+
+    def estimates(self, memory: Floats) -> Floats | None:
+        """[stays, VITALS, (level, sd, trend)], from a forecast that filters the vitals."""
+        return None
