@@ -1,0 +1,1 @@
+"""The monitor on Apache Kafka: workers that run it, and the runtime that servers reach them by."""
