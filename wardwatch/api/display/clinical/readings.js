@@ -1,0 +1,74 @@
+// Measured values: their names, their age, and which way they are heading.
+
+/** The server's concept table, by code. It is filled in before anything is drawn. */
+export const concepts = {};
+
+/** `moving` is the Kalman trend, per hour, from which a vital gets an arrow. */
+export const VITALS = [
+  { code: "heart_rate", short: "HR", moving: 3, span: 40 },
+  {
+    code: "sbp",
+    second: "dbp",
+    also: "map",
+    short: "BP",
+    label: "Blood pressure",
+    moving: 4,
+    span: 50,
+  },
+  { code: "spo2", short: "SpO₂", label: "SpO₂", moving: 0.8, span: 8, ceiling: 100 },
+  { code: "resp_rate", short: "RR", moving: 1, span: 12 },
+  { code: "temperature", short: "Temp", moving: 0.2, span: 2 },
+];
+
+export const number = (code, value) => value.toFixed(concepts[code].decimals);
+export const words = (code) => concepts[code]?.label ?? code.replaceAll("_", " ");
+
+/** The latest reading of a concept, or null if there is none. */
+export function latest({ bed, alerts, now, current }, code) {
+  if (!bed.readings[code]) return null;
+  const [value, time, comparator] = bed.readings[code];
+  const { kind } = concepts[code];
+  const limit = {
+    vital: bed.vitals_stale_after,
+    bedside: bed.vitals_stale_after,
+    lab: bed.labs_stale_after,
+  }[kind];
+  return {
+    value,
+    time,
+    text: (comparator ?? "") + number(code, value),
+    elapsed: now - time,
+    stale: now - time > limit || (kind === "vital" && !current),
+    alert: alerts.find((alert) => alert.kind === `${code}_low` || alert.kind === `${code}_high`),
+  };
+}
+
+/** A vital's latest reading with its `direction`. Blood pressure gains its diastolic. */
+export function latestVital(patient, { code, second, also, moving }) {
+  const first = latest(patient, code);
+  const mean = latest(patient, also);
+  if (!first) return mean && { ...mean, text: `(${mean.text})` };
+  const diastolic = latest(patient, second);
+  const trend = patient.bed.estimates[code]?.[2] ?? 0;
+  return {
+    ...first,
+    suffix: diastolic?.time === first.time && `/${diastolic.text}`,
+    alert: first.alert ?? mean?.alert,
+    direction: !first.stale && Math.abs(trend) >= moving && (trend > 0 ? "rising" : "falling"),
+  };
+}
+
+/** What the patient breathes, from whichever was charted last. */
+export function oxygen(patient) {
+  const describe = {
+    fio2: ({ value, text }) => (value > 21 ? { text, suffix: " %" } : { text: "Air" }),
+    o2_flow: ({ value }) => (value > 0 ? { text: `${value}`, suffix: " L" } : { text: "Air" }),
+    on_oxygen: ({ value }) => ({ text: value ? "On" : "Air" }),
+  };
+  const charted = Object.entries(describe).flatMap(([code, text]) => {
+    const reading = latest(patient, code);
+    return reading ? [{ ...reading, ...text(reading) }] : [];
+  });
+  const isAir = ({ text }) => text === "Air";
+  return charted.sort((a, b) => b.time - a.time || isAir(a) - isAir(b))[0] ?? null;
+}
