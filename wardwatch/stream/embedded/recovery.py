@@ -1,0 +1,150 @@
+"""The monitor with its log and checkpoints: bringing it back after a stop, or after a fault."""
+
+import logging
+import sqlite3
+from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from wardwatch.clinical.messages import Rejection, Tick
+from wardwatch.stream.database import DamagedFile
+from wardwatch.stream.embedded.checkpoints import Checkpoints
+from wardwatch.stream.embedded.folder import CHECKPOINTS
+from wardwatch.stream.embedded.log import Log
+from wardwatch.stream.monitor import Monitor
+from wardwatch.stream.records import Entry, Published
+
+REPLAY_BATCH = 20_000
+
+logger = logging.getLogger(__name__)
+
+
+class Output(Struct):
+    records: list[Published] = []
+    faults: list[str] = []
+
+
+class DurableMonitor:
+    def __init__(self, monitor: Monitor, log: Log, folder: Path) -> None:
+        self.monitor = monitor
+        self.problems: list[str] = []
+        self._log = log
+        self._poison: set[int | None] = set()  # offsets at which the monitor raised
+        self._mended: set[str] = set()
+        try:
+            self._restore(folder)
+        except (DamagedFile, sqlite3.DatabaseError) as error:
+            if isinstance(error, sqlite3.OperationalError):
+                raise
+            self._report(f"{CHECKPOINTS} was damaged, so every stay was rebuilt from the log", 0)
+            for path in folder.glob(f"{CHECKPOINTS}*"):
+                path.rename(path.with_name(f"damaged-{path.name}"))
+            for stay in list(monitor.stays()):
+                monitor.forget(stay)
+            self._restore(folder)
+
+    def replay(self, publish: Callable[[list[Published]], None]) -> None:
+        """Step through whatever the checkpoints may lack. The view drops what it already has."""
+        for stay in self._mended:
+            self._catch_up({stay}, self._offset(stay), self.checkpoints.floor)
+        for entries in self._batches(self.checkpoints.floor, self._log.end):
+            publish(self.step(entries).records)
+
+    def step(self, entries: Sequence[Entry]) -> Output:
+        """Step the monitor. An entry on which it raises is set aside, and costs nothing else."""
+        try:
+            step = self.monitor.step(entries)
+            return Output(self.monitor.published(step), step.faults)
+        except Exception:
+            logger.exception("the monitor failed on a batch of %d", len(entries))
+        # The stays may be half changed, and their alerts are lost with the step: start them over.
+        named = {entry.message.stay for entry in entries}
+        stays = {*self.monitor.stays(), *filter(None, named)} if None in named else named
+        self._reload([stay for stay in stays if stay], before=entries[0].offset or 0)
+        if len(entries) > 1:
+            first, second = (self.step(half) for half in _halves(entries))
+            return Output(first.records + second.records, first.faults + second.faults)
+        self._poison.add(entries[0].offset)
+        return Output([_set_aside(entries[0])], ["the monitor failed on a message"])
+
+    def take_unsaved(self) -> list[str]:
+        unsaved, self._mended = self.monitor.take_unsaved() | self._mended, set()
+        return list(unsaved)
+
+    def _restore(self, folder: Path) -> None:
+        self.checkpoints = Checkpoints(folder)
+        try:
+            self._mended = {stay for stay in self.checkpoints.stays() if not self._load(stay)}
+        except sqlite3.DatabaseError:
+            self.checkpoints.close()
+            raise
+        if self._mended:
+            start = min(map(self._offset, self._mended))
+            self._report(
+                f"{len(self._mended)} damaged checkpoints were rebuilt from the log", start
+            )
+        elif self.checkpoints.floor < self._log.start and not self.problems:
+            self._report(f"{CHECKPOINTS} is missing or older than the log", self.checkpoints.floor)
+
+    def _load(self, stay: str) -> bool:
+        state, damaged = self.checkpoints.read(stay)
+        if state:
+            self.monitor.restore(state)
+        return not damaged
+
+    def _reload(self, stays: Collection[str], before: int) -> None:
+        start = self.checkpoints.floor
+        for stay in stays:
+            self.monitor.forget(stay)
+            if not self._load(stay):
+                start = min(start, self._offset(stay))
+        self._mended.update(stays)
+        self._catch_up(set(stays), start, before)
+
+    def _catch_up(self, stays: set[str], start: int, end: int) -> None:
+        """Repeat these stays' entries. Their timers fire without ticks, at their next entry."""
+        mentioning = next(iter(stays)) if len(stays) == 1 else ""
+        for entries in self._batches(start, end, mentioning):
+            self.monitor.step([entry for entry in entries if entry.message.stay in stays])
+
+    def _batches(self, start: int, end: int, mentioning: str = "") -> Iterator[list[Entry]]:
+        batch: list[Entry] = []
+        for entries in self._log.read(start, mentioning):
+            if (entries[0].offset or 0) >= end:
+                break
+            batch += [e for e in entries if start <= (e.offset or 0) < end]
+            if len(batch) >= REPLAY_BATCH:
+                yield [entry for entry in batch if entry.offset not in self._poison]
+                batch = []
+        if batch := [entry for entry in batch if entry.offset not in self._poison]:
+            yield batch
+
+    def _offset(self, stay: str) -> int:
+        try:
+            return max(self.monitor.offset(stay), 0)
+        except KeyError:  # nothing of it could be restored
+            return 0
+
+    def _report(self, problem: str, needed_from: int) -> None:
+        if needed_from < self._log.start:
+            problem += "; the log's start has expired, so resend admissions or restore a backup"
+        logger.warning(problem)
+        self.problems.append(problem)
+
+
+def _halves(entries: Sequence[Entry]) -> tuple[Sequence[Entry], Sequence[Entry]]:
+    return entries[: len(entries) // 2], entries[len(entries) // 2 :]
+
+
+def _set_aside(entry: Entry) -> Rejection:
+    message = entry.message
+    return Rejection(
+        cause="monitor_fault",
+        reason="the monitor failed on this message; the server's output has the details",
+        stay=message.stay,
+        time=message.time,
+        message=None if isinstance(message, Tick) else message.id,
+        partition=entry.partition,
+        offset=entry.offset,
+    )

@@ -1,0 +1,218 @@
+"""The embedded runtime: log, step, publish, confirm; and behind that, checkpoints and retention."""
+
+import asyncio
+import logging
+import math
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from wardwatch.clinical.messages import Correct, Message, Rejection, Tick
+from wardwatch.stream.archive import Retention
+from wardwatch.stream.clock import Clock
+from wardwatch.stream.corrections import fill_was
+from wardwatch.stream.embedded.backlog import Backlog, Turn
+from wardwatch.stream.embedded.folder import VIEW, locked
+from wardwatch.stream.embedded.log import Log
+from wardwatch.stream.embedded.recovery import DurableMonitor
+from wardwatch.stream.embedded.shared import SqliteShared
+from wardwatch.stream.monitor import Monitor
+from wardwatch.stream.records import Published
+from wardwatch.stream.runtime import Health, Unavailable
+from wardwatch.stream.tasks import beside
+from wardwatch.stream.view import View
+
+TICK_SECONDS = 1.0
+STOPPED_AFTER = 3.0  # seconds without a tick
+CHECKPOINT_SLICE_SECONDS = 0.05
+_FAULT_SHOWN_FOR = 60.0
+
+logger = logging.getLogger(__name__)
+
+
+class EmbeddedRuntime:
+    """Rounds run on the event loop itself. While one runs, requests gather for the next."""
+
+    def __init__(self, state: DurableMonitor, log: Log, view: View, shared: SqliteShared) -> None:
+        self.view, self.shared = view, shared
+        self._state, self._log = state, log
+        self._clock = Clock(not_before=log.last_received)
+        self._backlog = Backlog()
+        self._unpublished: list[Published] = []  # kept through a failure to store them
+        self._unsaved: list[str] = []
+        self._ticked = -math.inf
+        self._faults: dict[str, float] = {}  # when each was last seen
+        self._stopped: str | None = None
+        self._closing = asyncio.Event()
+
+    def now(self) -> float:
+        return self._clock.now()
+
+    def leads(self) -> bool:
+        return True
+
+    async def submit(
+        self, messages: Sequence[Message], rejected: Sequence[Rejection] = ()
+    ) -> list[Rejection]:
+        if self._closing.is_set():
+            raise Unavailable("the server is stopping")
+        return await self._backlog.add(messages, rejected)
+
+    def health(self) -> Health:
+        now = time.monotonic()
+        problems = [self._stopped] if self._stopped else []
+        problems += [fault for fault, seen in self._faults.items() if now < seen + _FAULT_SHOWN_FOR]
+        problems += self._clock.problems + self._state.problems
+        live = not self._stopped and now - self._ticked < STOPPED_AFTER
+        return Health(live, self._backlog.lag(), problems)
+
+    def recover(self) -> None:
+        self._state.replay(self.view.apply)
+        self.view.apply(self._state.monitor.beds())
+        self._commit([])
+
+    def close(self) -> None:
+        """Have both loops finish what is waiting, and end."""
+        self._closing.set()
+        self._backlog.arrived.set()
+
+    async def run_rounds(self) -> None:
+        loop = asyncio.get_running_loop()
+        while self._backlog or not self._closing.is_set():
+            if self._backlog:
+                await asyncio.sleep(0)
+            else:
+                wait = self._ticked + TICK_SECONDS - time.monotonic()
+                wait = TICK_SECONDS if self._stopped else max(wait, 0.001)
+                self._backlog.arrived.clear()
+                timer = loop.call_later(wait, self._backlog.arrived.set)
+                await self._backlog.arrived.wait()
+                timer.cancel()
+            turns = self._backlog.next_round()
+            try:
+                self._commit(turns)
+            except sqlite3.Error as error:
+                problem = f"cannot write to the data folder ({error}); monitoring has stopped"
+                if problem != self._stopped:
+                    logger.error(problem)
+                self._stopped = problem
+                self._backlog.finish(turns, Unavailable(problem))
+            else:
+                self._backlog.finish(turns)
+
+    async def run_upkeep(self, checkpoint_seconds: float, retention: Retention) -> None:
+        while True:
+            last = self._closing.is_set()
+            await self._pause(min(checkpoint_seconds, 1.0))
+            try:
+                await self._checkpoint(checkpoint_seconds)
+                floor = self._state.checkpoints.floor
+                while not self._closing.is_set() and self._log.prune(retention, self.now(), floor):
+                    await asyncio.sleep(0.01)
+            except sqlite3.Error as error:
+                self._note_fault(f"cannot write checkpoints or thin the log ({error})")
+            if last:
+                return
+
+    def _commit(self, turns: Sequence[Turn]) -> None:
+        # 1. What the last round could not store goes first, so that the view keeps its order.
+        self._publish([])
+        # 2. Make the messages durable. The monitor sees nothing that a restart would not.
+        started, received = time.monotonic(), self.now()
+        messages = [s.messages[position] for s, positions in turns for position in positions]
+        for position, message in enumerate(messages):
+            if isinstance(message, Correct):
+                logged = self._log.readings_at(message.stay, message.time)
+                messages[position] = fill_was(message, [*logged, *messages[:position]])
+        if ticking := started >= self._ticked + TICK_SECONDS:
+            messages.append(Tick(time=datetime.fromtimestamp(received, UTC)))
+        first = self._log.end
+        records: list[Published] = []
+        if messages:
+            entries = self._log.append(messages, received)
+            # 3. Step the monitor.
+            output = self._state.step(entries)
+            records = output.records
+            for fault in output.faults:
+                self._note_fault(fault)
+        _tell_senders(turns, first, records)
+        # 4. Store and announce what came of them. Only then are their senders answered.
+        self._publish(records + [r for s, _ in turns if not s.turns for r in s.rejected])
+        if ticking:
+            self._ticked = started
+        if self._stopped and messages:
+            logger.warning("the data folder can be written again; monitoring has resumed")
+            self._stopped = None
+
+    def _publish(self, records: list[Published]) -> None:
+        self._unpublished += records
+        if self._unpublished:
+            self.view.apply(self._unpublished)
+            self._unpublished = []
+
+    async def _checkpoint(self, seconds: float) -> None:
+        """Save every changed stay, a few at a time over `seconds`, then raise the floor."""
+        state, floor = self._state, self._log.end
+        self._unsaved = unsaved = list({*self._unsaved, *state.take_unsaved()})
+        size = min(math.ceil(len(unsaved) * CHECKPOINT_SLICE_SECONDS / seconds), 200)
+        pause = seconds * size / max(len(unsaved), 1)
+        while unsaved:
+            if self._unpublished:
+                return  # a saved stay would not repeat the alerts that are still to be stored
+            began = time.monotonic()
+            stays = unsaved[-200 if self._closing.is_set() else -size :]
+            states = {stay: state.monitor.save(stay) for stay in stays}
+            await asyncio.to_thread(state.checkpoints.write, states)
+            del unsaved[-len(stays) :]
+            await self._pause(began + pause - time.monotonic())
+        if not self._unpublished:
+            await asyncio.to_thread(state.checkpoints.raise_floor, floor)
+
+    async def _pause(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._closing.wait(), seconds)
+
+    def _note_fault(self, fault: str) -> None:
+        now = time.monotonic()
+        if now > self._faults.get(fault, -math.inf) + _FAULT_SHOWN_FOR:
+            logger.error(fault)
+        self._faults[fault] = now
+
+
+def _tell_senders(turns: Sequence[Turn], first: int, records: Sequence[Published]) -> None:
+    if rejections := [record for record in records if isinstance(record, Rejection)]:
+        senders = [(s, position) for s, positions in turns for position in positions]
+        for rejection in rejections:
+            if rejection.offset is not None and 0 <= rejection.offset - first < len(senders):
+                submission, position = senders[rejection.offset - first]
+                submission.set_aside.append(replace(rejection, index=position))
+
+
+@asynccontextmanager
+async def open_embedded(
+    folder: Path, monitor: Monitor, retention: Retention, checkpoint_seconds: float
+) -> AsyncIterator[EmbeddedRuntime]:
+    """Recover from the folder and run. If either loop fails, the caller is cancelled with it."""
+    with ExitStack() as files:
+        files.enter_context(locked(folder))
+        log = files.enter_context(closing(Log(folder)))
+        view = files.enter_context(closing(View(folder / VIEW)))
+        shared = files.enter_context(closing(SqliteShared(folder)))
+        try:
+            state = DurableMonitor(monitor, log, folder)
+            files.callback(state.checkpoints.close)
+            runtime = EmbeddedRuntime(state, log, view, shared)
+            runtime.recover()
+        except sqlite3.Error as error:
+            raise Unavailable(f"cannot start from {folder}: {error}") from None
+        async with beside(
+            runtime.run_rounds(),
+            runtime.run_upkeep(checkpoint_seconds, retention),
+            stop=runtime.close,
+        ):
+            yield runtime
