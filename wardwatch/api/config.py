@@ -1,6 +1,7 @@
 """The operator's TOML file. Anything unknown or out of range is refused, naming the key."""
 
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -59,6 +60,29 @@ def load_config(path: Path | None = None, **server: object) -> Config:
             for key, value in server.items():
                 if value is not None:
                     table[key] = str(value) if isinstance(value, Path) else value
-        return msgspec.convert(tables, Config)
+        return _convert(tables)
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise WardwatchError(f"{path or 'options'}: {str(error).replace('`$.', '`')}") from None
+
+
+def _convert(tables: dict[str, Any]) -> Config:
+    try:
+        return msgspec.convert(tables, Config)
+    except msgspec.ValidationError as error:
+        # msgspec writes `[...]` for a key of the operator's choosing. Find which fails by itself.
+        for key, alone in _each_alone(tables) if "[...]" in str(error) else ():
+            try:
+                msgspec.convert(alone, Config)
+            except msgspec.ValidationError as again:
+                if str(again) == str(error):
+                    raise ValueError(str(error).replace("[...]", f".{key}")) from None
+        raise
+
+
+def _each_alone(table: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each value's own key, and the tables with nothing in them but that value."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from ((leaf, {key: alone}) for leaf, alone in _each_alone(value))
+        else:
+            yield key, {key: value}

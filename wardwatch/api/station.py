@@ -73,14 +73,12 @@ class Station:
         self.metrics.ingest_seconds.observe(time.perf_counter() - started)
         self.metrics.messages.inc(len(allowed))
         rejected += [replace(r, index=positions[r.index or 0]) for r in set_aside]
-        unused = {r.index for r in set_aside if r.code is None}
+        unused = {r.index for r in set_aside if r.field in (None, "stay", "time")}
         return Receipt(len(allowed) - len(unused), sorted(rejected, key=lambda r: r.index or 0))
 
     async def ask(self, shape: type[Act | Update | Explain], stay: str, **fields: Any) -> Answer:
-        """Log a message from a signed-in person, at the stay's own time, and await its answer."""
-        bed = self.view.bed(stay)
-        simulated_now = bed.time if bed and bed.simulated else None
-        now = simulated_now or datetime.fromtimestamp(self.runtime.now(), UTC)
+        """Log a message from a signed-in person, and await the monitor's answer."""
+        now = datetime.fromtimestamp(self.runtime.now(), UTC)
         if "lasting" in fields:
             fields["until"] = now + fields.pop("lasting")
         message_id = uuid4().hex

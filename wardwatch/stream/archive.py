@@ -96,7 +96,7 @@ class Archive:
     def add_rejection(self, rejection: Rejection, ward: str | None, place: Place | None) -> bool:
         if rejection.offset is not None:
             origin = f"log {rejection.partition} {rejection.offset} {rejection.field}"
-            origin += f" {rejection.code}"
+            origin += f" {rejection.code} {rejection.value}"
         else:
             origin = f"output {place}" if place else ""
         row = (origin or None, rejection.stay, ward, time.time(), _text(rejection))

@@ -94,8 +94,8 @@ async def get_stay(
 )
 async def explain_stay(station: AtStation, token: Viewer, stay: str) -> Response:
     """Why each of the stay's forecasts stands where it does now."""
-    visible_bed(station, token, stay)
-    answer = await station.ask(Explain, stay)
+    discharged = visible_bed(station, token, stay).discharged
+    answer = None if discharged else await station.ask(Explain, stay)
     if not isinstance(answer, Explained):
         raise HTTPException(409, "the stay is no longer monitored")
     return reply(shown(answer, token.sees_identities))
