@@ -1,0 +1,1 @@
+"""FHIR R4: resources in, as events; forecasts and alerts out, as RiskAssessment."""

@@ -1,0 +1,1 @@
+"""HL7 v2: framing, syntax, the meaning of ADT and ORU messages, and acknowledgements."""

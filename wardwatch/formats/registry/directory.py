@@ -1,0 +1,123 @@
+"""Which patient an event is about. When in doubt it is a different one."""
+
+from datetime import datetime
+
+from wardwatch.formats.events import (
+    MAX_IDENTIFIERS,
+    RESOURCE_ID,
+    Event,
+    Identifier,
+    Place,
+    fingerprint,
+    same_visit,
+)
+from wardwatch.formats.registry.records import Patient, Stay, Tables
+
+KEPT_STAYS = 8  # of one patient
+
+
+class Directory:
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+
+    def find(self, event: Event) -> Patient | None:
+        """By identifier or, where an event has none, by its visit and then by its bed."""
+        if event.patient:
+            found = self.holders(event.patient)
+            return found[0] if found else self._without_authority(event)
+        for kind, name in event.visit.items():
+            patient = self._pointed(f"visit|{kind}|{name}")
+            if patient and any(same_visit(event.visit, stay.visit) for stay in patient.stays):
+                return patient
+        occupant = self.occupant(event.place)
+        stay = occupant and occupant.open_stay
+        return occupant if stay and same_visit(event.visit, stay.visit) is not False else None
+
+    def holders(self, identifiers: list[Identifier]) -> list[Patient]:
+        """Everyone who has one of these identifiers, in the order given."""
+        keys = [self._tables.holders.get(value, {}).get(issuer) for value, issuer in identifiers]
+        patients = (self._tables.patients.get(key) for key in dict.fromkeys(keys) if key)
+        return [patient for patient in patients if patient is not None]
+
+    def occupant(self, place: Place | None) -> Patient | None:
+        patient = self._pointed(_bed_key(place)) if place and place.bed else None
+        stay = patient and patient.open_stay
+        return patient if stay and stay.place == place else None
+
+    def owns(self, stay: str) -> bool:
+        return f"stay|{stay}" in self._tables.pointers
+
+    def enrol(self, event: Event, now: datetime) -> Patient:
+        """The key follows from the event, so servers that race, or start again, agree on it."""
+        key = fingerprint(*(event.patient[0] if event.patient else (event.place, event.id)))
+        return self._tables.patients.get(key) or Patient(key, [], now)
+
+    def learn(self, patient: Patient, identifiers: list[Identifier], lead: bool = False) -> None:
+        """Point these at the patient. With `lead`, they go ahead of those it has."""
+        for value, authority in identifiers:
+            holders = self._tables.holders.get(value, {})
+            if holders.get(authority) != patient.key:
+                self._tables.holders[value] = {**holders, authority: patient.key}
+        merged = identifiers + patient.identifiers if lead else patient.identifiers + identifiers
+        ranked = sorted(dict.fromkeys(merged), key=lambda known: known.authority == RESOURCE_ID)
+        patient.identifiers = ranked[: 4 * MAX_IDENTIFIERS]
+        self._release(patient, ranked[4 * MAX_IDENTIFIERS :], [])
+
+    def save(self, patient: Patient) -> None:
+        self._release(patient, [], patient.stays[:-KEPT_STAYS])
+        del patient.stays[:-KEPT_STAYS]
+        keys = [key for stay in patient.stays for key in _stay_keys(stay)]
+        if (stay := patient.open_stay) and stay.place and stay.place.bed:
+            # An occupant who has yet to be moved out does not take the bed back.
+            other = self.occupant(stay.place)
+            if not other or _arrival(other) <= _arrival(patient):
+                keys.append(_bed_key(stay.place))
+        for key in keys:
+            if self._tables.pointers.get(key) != patient.key:
+                self._tables.pointers[key] = patient.key
+        self._tables.patients[patient.key] = patient
+
+    def forget(self, patient: Patient) -> None:
+        self._release(patient, patient.identifiers, patient.stays)
+        self._tables.patients.pop(patient.key, None)
+
+    def _release(self, patient: Patient, identifiers: list[Identifier], stays: list[Stay]) -> None:
+        for value, _ in identifiers:
+            holders = self._tables.holders.get(value, {})
+            if others := {issuer: key for issuer, key in holders.items() if key != patient.key}:
+                self._tables.holders[value] = others
+            else:
+                self._tables.holders.pop(value, None)
+        for key in (key for stay in stays for key in _stay_keys(stay)):
+            if self._tables.pointers.get(key) == patient.key:
+                del self._tables.pointers[key]
+
+    def _pointed(self, pointer: str) -> Patient | None:
+        key = self._tables.pointers.get(pointer)
+        return self._tables.patients.get(key) if key else None
+
+    def _without_authority(self, event: Event) -> Patient | None:
+        """Monitors often leave the authority out. The number then does, if only one has it."""
+        value, authority = event.patient[0]
+        holders = dict(self._tables.holders.get(value, {}))
+        holders.pop(RESOURCE_ID, None)
+        if authority == RESOURCE_ID or len(set(holders.values())) != 1:
+            return None
+        if authority and set(holders) != {""}:
+            return None
+        patient = self._tables.patients.get(next(iter(holders.values())))
+        born = event.person and event.person.born
+        return None if patient and born and patient.person.born not in (None, born) else patient
+
+
+def _bed_key(place: Place) -> str:
+    return f"bed|{place.ward}|{place.bed}"
+
+
+def _stay_keys(stay: Stay) -> list[str]:
+    return [f"stay|{stay.id}", *(f"visit|{kind}|{name}" for kind, name in stay.visit.items())]
+
+
+def _arrival(patient: Patient) -> tuple[bool, datetime]:
+    stay = patient.stays[-1]
+    return not stay.provisional, stay.moved or stay.opened

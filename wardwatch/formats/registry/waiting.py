@@ -1,0 +1,99 @@
+"""Results that came before their admission. They leave with it, or are set aside by name."""
+
+from collections.abc import MutableMapping
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from wardwatch.clinical.messages import Correct, Observe, Rejection, Value
+from wardwatch.formats.registry.records import Decision, Held, Readings, Waiting
+
+HOLD = timedelta(hours=72)
+MAX_HELD = 500  # messages of one patient
+MAX_PATIENTS = 20_000
+
+
+class WaitingRoom:
+    """A file's waiting room is not `live`: it has no limits, and keeps each version of a result."""
+
+    def __init__(self, waiting: MutableMapping[str, Waiting], live: bool) -> None:
+        self._waiting = waiting
+        self._live = live
+
+    def hold(self, patient: str, arrivals: list[Held], decision: Decision) -> None:
+        waiting = self._waiting.get(patient)
+        if waiting is None:
+            if self._live and len(self._waiting) >= MAX_PATIENTS:
+                reason = f"results of {MAX_PATIENTS:,} patients already wait for an admission"
+                set_aside(arrivals, "waiting_room_full", reason, decision)
+                decision.used = False
+                return
+            waiting = Waiting(arrivals[0].arrived)
+        for arrival in arrivals:
+            if not self._live:
+                waiting.held.append(arrival)
+            elif isinstance(arrival.message, Correct):
+                waiting.held = _corrected(waiting.held, arrival.message, arrival.arrived)
+            elif all(held.message != arrival.message for held in waiting.held):
+                waiting.held.append(arrival)
+        if self._live:
+            reason = f"more than {MAX_HELD} messages of one patient waited for an admission"
+            set_aside(waiting.held[:-MAX_HELD], "not_admitted", reason, decision)
+            del waiting.held[:-MAX_HELD]
+        self._waiting[patient] = waiting
+        decision.held = True
+
+    def mark_provisional(self, patient: str, now: datetime) -> None:
+        self._waiting[patient] = Waiting(now)
+
+    def earliest(self, patient: str) -> datetime | None:
+        waiting = self._waiting.get(patient)
+        return min((held.message.time for held in waiting.held), default=None) if waiting else None
+
+    def release(self, patient: str) -> list[Held]:
+        waiting = self._waiting.pop(patient, None)
+        return waiting.held if waiting else []
+
+    def expire(self, patient: str, now: datetime, decision: Decision) -> None:
+        waiting = self._waiting.get(patient)
+        if waiting is None or (waiting.held and now - waiting.since <= HOLD):
+            return
+        reason = f"no admission followed within {HOLD.total_seconds() / 3600:g} hours"
+        old = [held for held in waiting.held if now - held.arrived > HOLD]
+        set_aside(old, "not_admitted", reason, decision)
+        if kept := [held for held in waiting.held if now - held.arrived <= HOLD]:
+            self._waiting[patient] = Waiting(min(held.arrived for held in kept), kept)
+        else:
+            del self._waiting[patient]
+
+
+def set_aside(held: list[Held], cause: str, reason: str, decision: Decision) -> None:
+    decision.rejected += [
+        Rejection(
+            cause=cause,
+            reason=reason,
+            time=entry.message.time,
+            code=reading.code,
+            value=None if reading.value is None else f"{reading.value:g}",
+            message=entry.message.id,
+        )
+        for entry in held
+        for reading in entry.message.values
+    ]
+
+
+def _corrected(held: list[Held], correct: Correct, arrived: datetime) -> list[Held]:
+    """A value that is put right while it waits should never raise an alert."""
+    codes = {correction.code for correction in correct.values}
+    kept = []
+    for entry in held:
+        message: Readings = entry.message
+        if isinstance(message, Observe) and message.time == correct.time:
+            message = replace(message, values=[v for v in message.values if v.code not in codes])
+        if message.values:
+            kept.append(Held(entry.arrived, message))
+    values = [
+        Value(c.code, c.value, None, c.comparator) for c in correct.values if c.value is not None
+    ]
+    right = Observe(stay="", time=correct.time, id=correct.id, values=values)
+    return [*kept, Held(arrived, right)] if values else kept
