@@ -29,6 +29,7 @@ class Forecaster(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
     alert_kind: ClassVar[str | None] = None
+    alert_group: ClassVar[str] = "deterioration"
     needs: ClassVar[tuple[str, ...]]  # it abstains unless
     needs_at_least: ClassVar[int]  # this many of these concepts are current
     landmarks: ClassVar[Mapping[str, tuple[int, ...]]] = {}  # further names, fixed at these hours

@@ -45,92 +45,71 @@ Minutes = Annotated[float, Meta(ge=0, le=7 * 24 * 60)]
 SomeMinutes = Annotated[float, Meta(ge=1, le=7 * 24 * 60)]
 Points = Annotated[int, Meta(ge=1, le=20)]
 
+_BY_KIND: dict[str, dict[str, Any]] = {
+    "limits": {limit.kind: limit.threshold for limit in LIMITS},
+    "priorities": {limit.kind: "high" for limit in LIMITS} | {"silence": "medium"},
+    "settle_minutes": dict.fromkeys(KINDS, 180)
+    | {limit.kind: 30 for limit in LIMITS if CONCEPTS[limit.code].kind == "lab"}
+    | {"silence": 0},
+    "quiet_minutes": dict.fromkeys(KINDS, 0) | dict.fromkeys(FORECAST_KINDS, 12 * 60),
+    "escalate_minutes": {"high": 10, "medium": 30, "low": None},
+}
+
 
 class Rules(Struct, forbid_unknown_fields=True, kw_only=True):
-    """One table of rules. What it leaves out comes from the table it refines."""
+    """The rules of one ward, with their starting defaults. Those by kind are in `_BY_KIND`."""
 
-    shadow: bool | None = None
-    off: list[str] | None = None  # kinds that never alert
-    limits: dict[str, float] = {}  # by kind
-    spo2_low_scale_2: Annotated[float, Meta(ge=50, le=100)] | None = None
-    priorities: dict[str, Priority] = {}  # by kind, for limits and silence
-    news2_medium: Points | None = None
-    news2_high: Points | None = None
-    persist_seconds: Annotated[float, Meta(ge=0, le=600)] | None = None
-    settle_minutes: dict[str, Minutes] = {}  # by kind: how long recovery must last
-    quiet_minutes: dict[str, Minutes] = {}  # by kind: the least time between two alerts
-    escalate_minutes: dict[Priority, SomeMinutes] = {}
-    longest_snooze_minutes: SomeMinutes | None = None
-    vitals_stale_minutes: SomeMinutes | None = None
-    labs_stale_minutes: SomeMinutes | None = None
-    fast_feed_silence_minutes: SomeMinutes | None = None
+    shadow: bool = False
+    off: list[str] = []  # kinds that never alert
+    limits: dict[str, float] = {}
+    # Where NEWS2 gives 3 points. The usual 88 is within these patients' target.
+    spo2_low_scale_2: Annotated[float, Meta(ge=50, le=100)] = 83
+    priorities: dict[str, Priority] = {}
+    news2_medium: Points = 5
+    news2_high: Points = 7
+    persist_seconds: Annotated[float, Meta(ge=0, le=600)] = 30
+    settle_minutes: dict[str, Minutes] = {}  # how long recovery must last
+    fast_feed_settle_minutes: Minutes = 30  # at most, where every second is watched
+    quiet_minutes: dict[str, Minutes] = {}  # the least time between two alerts of one priority
+    escalate_minutes: dict[str, SomeMinutes | None] = {}  # by priority
+    longest_snooze_minutes: SomeMinutes = 4 * 60
+    vitals_stale_minutes: SomeMinutes = 4 * 60
+    labs_stale_minutes: SomeMinutes = 48 * 60
+    fast_feed_silence_minutes: SomeMinutes = 5
 
     def __post_init__(self) -> None:
-        limits = {limit.kind: CONCEPTS[limit.code] for limit in LIMITS}
-        _check_kinds("off", self.off or (), KINDS)
-        _check_kinds("limits", self.limits, limits)
-        _check_kinds("priorities", self.priorities, (*limits, "silence"))
-        _check_kinds("settle_minutes", self.settle_minutes, KINDS)
-        _check_kinds("quiet_minutes", self.quiet_minutes, KINDS)
-        for kind, threshold in self.limits.items():
-            concept = limits[kind]
+        for key, allowed in (("off", KINDS), *_BY_KIND.items()):
+            for name in getattr(self, key):
+                if name not in allowed:
+                    raise ValueError(f"unknown key {key}.{name}; choose from {', '.join(allowed)}")
+        for key, defaults in _BY_KIND.items():
+            setattr(self, key, defaults | getattr(self, key))
+        for limit in LIMITS:
+            concept, threshold = CONCEPTS[limit.code], self.limits[limit.kind]
             if not concept.low <= threshold <= concept.high:
-                raise ValueError(f"limits.{kind} must be {concept.low:g} to {concept.high:g}")
-            opposite = self.limits.get(kind.replace("_low", "_high"), threshold)
-            if opposite < threshold:
-                raise ValueError(f"limits.{kind} is above the matching high limit")
-        if self.news2_medium and self.news2_high and self.news2_medium > self.news2_high:
+                raise ValueError(f"limits.{limit.kind} must be {concept.low:g} to {concept.high:g}")
+            if threshold > self.limits.get(f"{limit.code}_high", threshold):
+                raise ValueError(f"limits.{limit.kind} is above limits.{limit.code}_high")
+        if self.news2_medium > self.news2_high:
             raise ValueError("news2_medium is above news2_high")
-
-    def refined(self, changes: "Rules") -> "Rules":
-        merged: dict[str, Any] = msgspec.structs.asdict(self)
-        for key, value in msgspec.structs.asdict(changes).items():
-            if value is not None:
-                merged[key] = merged[key] | value if isinstance(value, dict) else value
-        return Rules(**merged)
-
-
-def _check_kinds(key: str, given: Any, allowed: Any) -> None:
-    for kind in given:
-        if kind not in allowed:
-            raise ValueError(f"unknown kind in {key}.{kind}; choose from {', '.join(allowed)}")
-
-
-DEFAULTS = Rules(
-    shadow=False,
-    off=[],
-    limits={limit.kind: limit.threshold for limit in LIMITS},
-    spo2_low_scale_2=83,  # where NEWS2 gives 3 points; 88 is within these patients' target
-    priorities={limit.kind: "high" for limit in LIMITS} | {"silence": "medium"},  # type: ignore[arg-type]
-    news2_medium=5,
-    news2_high=7,
-    persist_seconds=30,
-    settle_minutes={limit.kind: 30.0 for limit in LIMITS}
-    | {"news2": 90.0, "silence": 0.0}
-    | dict.fromkeys(FORECAST_KINDS, 180.0),
-    quiet_minutes=dict.fromkeys(KINDS, 0.0) | dict.fromkeys(FORECAST_KINDS, 12 * 60.0),
-    escalate_minutes={"high": 10, "medium": 30},
-    longest_snooze_minutes=4 * 60,
-    vitals_stale_minutes=4 * 60,
-    labs_stale_minutes=48 * 60,
-    fast_feed_silence_minutes=5,
-)
 
 
 class Rulebook(Struct, forbid_unknown_fields=True, kw_only=True):
-    """The hospital's `[rules]`, and each ward's `[wards.NAME]`."""
+    """The hospital's `[rules]`, and each `[wards.NAME]` table's changes to them."""
 
-    rules: Rules = msgspec.field(default_factory=Rules)
-    wards: dict[str, Rules] = {}
+    rules: dict[str, Any] = {}
+    wards: dict[str, dict[str, Any]] = {}
 
     def __post_init__(self) -> None:
-        # Two tables can each be sound and still contradict each other.
         for ward in (None, *self.wards):
             try:
                 self.for_ward(ward)
-            except ValueError as error:
-                raise ValueError(f"{f'wards.{ward}' if ward else 'rules'}: {error}") from None
+            except msgspec.ValidationError as error:
+                raise ValueError(f"[{f'wards.{ward}' if ward else 'rules'}]: {error}") from None
 
     def for_ward(self, ward: str | None) -> Rules:
-        """Every rule, as it applies on this ward."""
-        return DEFAULTS.refined(self.rules).refined(self.wards.get(ward or "", Rules()))
+        merged = dict(self.rules)
+        for key, value in self.wards.get(ward or "", {}).items():
+            both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
+            merged[key] = merged[key] | value if both_tables else value
+        return msgspec.convert(merged, Rules)

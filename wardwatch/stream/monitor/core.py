@@ -1,0 +1,301 @@
+"""The step itself. It does no I/O and reads no clock, so the same log always gives the same result.
+
+A batch is cut into waves that hold at most one message per stay, and each wave is worked as
+arrays. Timers fire at the time they were due, however late the tick that reveals them.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from wardwatch.clinical.arrays import Bools, Floats, Ints
+from wardwatch.clinical.concepts import HOURLY
+from wardwatch.clinical.messages import (
+    Act,
+    Admit,
+    Correct,
+    Discharge,
+    Explain,
+    Observe,
+    Transfer,
+    Update,
+)
+from wardwatch.models.forecaster import Forecaster
+from wardwatch.stream.monitor import audit, checkpoints, views
+from wardwatch.stream.monitor.census import Census, Wave
+from wardwatch.stream.monitor.episodes import Episodes
+from wardwatch.stream.monitor.forecasting import Forecasting, Observer, first_memory
+from wardwatch.stream.monitor.moment import Moment
+from wardwatch.stream.monitor.patients import Patients
+from wardwatch.stream.monitor.readings import Readings, central_values
+from wardwatch.stream.monitor.stays import NO_REWIND, Stays, to_time
+from wardwatch.stream.monitor.step import ClosedHours, Step
+from wardwatch.stream.monitor.wording import Wording
+from wardwatch.stream.records import Bed, Entry, Explained, Published
+from wardwatch.stream.rules import Rulebook
+
+
+class Monitor:
+    """Holds every open stay. Not for use from two threads at once.
+
+    Without `reasons`, alerts are the same but do not say why, which spares a replay the cost.
+    """
+
+    def __init__(
+        self,
+        forecasters: Sequence[Forecaster],
+        rulebook: Rulebook | None = None,
+        *,
+        reasons: bool = True,
+        observer: Observer | None = None,
+    ) -> None:
+        self.forecasters = forecasters
+        self._models = " ".join([*HOURLY, *(f"{f.name}={f.version}" for f in forecasters)])
+        self._stays = Stays(first_memory(forecasters), len(forecasters))
+        self._patients = Patients(self._stays, rulebook or Rulebook())
+        self._census = Census(self._stays, self._patients)
+        self._readings = Readings(self._stays)
+        self._forecasting = Forecasting(self._stays, forecasters, observer)
+        self._wording = Wording(self._stays, self._forecasting, reasons)
+        self._episodes = Episodes(self._stays, self._wording)
+        self._step = Step()
+
+    def step(self, entries: Sequence[Entry]) -> Step:
+        step = self._step = Step()
+        self._episodes.changes = step.alerts
+        waves: list[list[Entry]] = []
+        depth: dict[str, int] = {}
+        for entry in entries:
+            stay = entry.message.stay
+            if stay is None:
+                self._run(waves)
+                waves, depth = [], {}
+                self._tick(entry)
+                continue
+            place = depth[stay] = depth.get(stay, -1) + 1
+            if place == len(waves):
+                waves.append([])
+            waves[place].append(entry)
+        self._run(waves)
+        step.repeats, self._census.repeats = self._census.repeats, 0
+        step.faults, self._forecasting.faults = sorted(self._forecasting.faults), set()
+        return step
+
+    def published(self, step: Step) -> list[Published]:
+        """The step as records. Beds show the present, so call this before the next step."""
+        return [
+            *self._beds(sorted(step.changed)),
+            *step.alerts,
+            *(hour for closed in step.closed for hour in views.hours(closed, self.forecasters)),
+            *step.revised,
+            *step.discharged,
+            *step.audits,
+            *step.explained,
+            *step.rejected,
+        ]
+
+    def beds(self) -> list[Bed]:
+        return self._beds(list(self._stays.patients))
+
+    def __len__(self) -> int:
+        return len(self._stays.rows)
+
+    def stays(self, partition: int | None = None) -> list[str]:
+        """Every stay of which something is held, the lately discharged included."""
+        held = (*self._stays.rows, *self._census.ended)
+        return [stay for stay in held if partition in (None, self.partition(stay))]
+
+    def partition(self, stay: str) -> int:
+        ended = self._census.ended.get(stay)
+        return ended.partition if ended else int(self._stays.partition[self._stays.rows[stay]])
+
+    def offset(self, stay: str) -> int:
+        ended = self._census.ended.get(stay)
+        return ended.offset if ended else int(self._stays.offset[self._stays.rows[stay]])
+
+    def take_unsaved(self) -> set[str]:
+        """The stays that have changed since the last call."""
+        unsaved, self._census.unsaved = self._census.unsaved, set()
+        return unsaved
+
+    def save(self, stay: str) -> bytes | None:
+        """A checkpoint, or None if nothing is held."""
+        if row := self._stays.rows.get(stay):
+            return checkpoints.seal(checkpoints.take(self._stays, row, self._models))
+        ended = self._census.ended.get(stay)
+        return checkpoints.seal(ended) if ended else None
+
+    def restore(self, blob: bytes) -> str:
+        saved = checkpoints.unseal(blob)
+        stay = saved.stay if isinstance(saved, checkpoints.Ended) else saved.details.stay
+        self.forget(stay)
+        if isinstance(saved, checkpoints.Ended):
+            self._census.ended[stay] = saved
+            return stay
+        row = checkpoints.put(self._stays, saved, self._models)
+        self._patients.apply(row)
+        if saved.models != self._models:
+            self._readings.restart_memory(row)
+            self._stays.due[row] = self._stays.clock[row]  # so that the next tick forecasts
+        return stay
+
+    def forget(self, stay: str) -> None:
+        self._census.ended.pop(stay, None)
+        self._census.unsaved.discard(stay)
+        if row := self._stays.rows.get(stay):
+            self._stays.remove(row)
+
+    def _tick(self, entry: Entry) -> None:
+        stays, now = self._stays, entry.message.time.timestamp()
+        due = np.minimum(stays.due, stays.hour_end(slice(None))) < now
+        rows = np.flatnonzero(due & stays.live & (stays.partition == entry.partition))
+        self._advance(rows, np.full(len(rows), now))
+        self._census.unsaved.update(map(stays.name, rows.tolist()))
+        self._census.expire(now)
+
+    def _run(self, waves: list[list[Entry]]) -> None:
+        for entries in waves:
+            if (wave := self._census.screen(entries)).entries:
+                self._work(wave)
+            for entry, rejection in self._census.refused:
+                self._step.rejected.append(rejection)
+                self._step.audits += audit.records(entry, None, rejection.reason)
+                if isinstance(asked := entry.message, Explain):
+                    self._step.explained.append(
+                        Explained(stay=asked.stay, time=asked.time, id=asked.id, explanations=[])
+                    )
+            self._census.refused.clear()
+
+    def _work(self, wave: Wave) -> None:
+        stays, rows = self._stays, wave.rows
+        messages: list[Any] = [entry.message for entry in wave.entries]
+        observing = np.array([type(message) is Observe for message in messages])
+        others = {place: messages[place] for place in np.flatnonzero(~observing).tolist()}
+
+        # 1. Let time pass up to each message. An admission may first have to set the clock.
+        for place, message in others.items():
+            if isinstance(message, Admit) and not stays.patients[rows[place]].admitted:
+                self._admit(int(rows[place]), wave.entries[place], wave.nows[place])
+        self._advance(rows, wave.nows)
+        stays.clock[rows] = wave.nows
+
+        # 2. Apply it.
+        if observing.any():
+            observations = [m for m in messages if type(m) is Observe] if others else messages
+            charted = self._readings.observe(rows[observing], wave.times[observing], observations)
+            stays.notable[rows[observing][charted]] = True
+        staying, informed = np.ones(len(rows), bool), observing.copy()
+        for place, message in others.items():
+            staying[place] = not isinstance(message, Discharge)
+            informed[place] = self._apply(int(rows[place]), wave.entries[place])
+        for row, hour in sorted(self._readings.revised):
+            self._step.revised.append(views.revised_hour(stays, row, hour))
+        self._readings.revised.clear()
+
+        # 3. Forecast, and let the alert rules see the result.
+        self._forecasting.refresh(rows[informed | ~staying])
+        if staying.any():
+            places = np.cumsum(staying) - 1
+            corrections = {places[p]: m for p, m in others.items() if isinstance(m, Correct)}
+            self._review(rows[staying], observing[staying], corrections)
+        for place, message in others.items():
+            if isinstance(message, Explain):
+                self._explain(rows[[place]], message)
+        if not staying.all():
+            self._discharge(rows[~staying], [wave.entries[p] for p in np.flatnonzero(~staying)])
+
+    def _advance(self, rows: Ints, until: Floats) -> None:
+        """Fire timers and close hours, in order, up to but not at `until`."""
+        stays = self._stays
+        while True:
+            ends = stays.hour_end(rows)
+            next_up = np.minimum(stays.due[rows], ends)
+            if not (due := next_up < until).any():
+                return
+            rows, until, closing = rows[due], until[due], (ends == next_up)[due]
+            stays.clock[rows] = next_up[due]
+            stays.notable[rows[closing]] = True
+            self._forecasting.refresh(rows[closing | (stays.rewind[rows] != NO_REWIND)])
+            moment = self._review(rows, np.zeros(len(rows), bool), {})
+            if closing.any():
+                self._close_hours(moment if closing.all() else self._moment(rows[closing]))
+
+    def _review(self, rows: Ints, reported: Bools, corrections: dict[int, Correct]) -> Moment:
+        moment = self._moment(rows)
+        self._episodes.review(moment, corrections)
+        self._step.changed.update(views.mark_material(moment, reported).tolist())
+        return moment
+
+    def _close_hours(self, moment: Moment) -> None:
+        stays, rows = self._stays, moment.rows
+        self._step.closed.append(
+            ClosedHours(
+                stays=[stays.name(row) for row in rows.tolist()],
+                hours=stays.hour[rows] + 1,
+                ends=stays.hour_end(rows),
+                values=central_values(stays, rows, stays.hour[rows]),
+                estimates=stays.estimates[rows],
+                figures=moment.figures(),
+            )
+        )
+        self._forecasting.commit(rows)
+
+    def _apply(self, row: int, entry: Entry) -> bool:
+        """Any message but an observation. True if the models may have something new to see."""
+        message, stays = entry.message, self._stays
+        refusal = None
+        if isinstance(message, Admit | Update | Transfer):
+            if self._patients.update(row, message):
+                self._episodes.move(row)
+        elif isinstance(message, Correct):
+            for value in message.values:
+                if not self._readings.correct(row, message.time.timestamp(), value):
+                    reason = "the reading is no longer held; give its old value as `was`"
+                    self._census.refuse(entry, "too_old_to_correct", reason, "was", value.code)
+        elif isinstance(message, Act):
+            refusal = self._episodes.act(row, message)
+        else:
+            return False
+        stays.notable[row] = True
+        self._step.audits += audit.records(entry, stays.patients[row].details.ward, refusal)
+        return not isinstance(message, Act)
+
+    def _admit(self, row: int, entry: Entry, now: float) -> None:
+        """Count the hours from the admission. Those already past are never forecast."""
+        stays, patient, admit = self._stays, self._stays.patients[row], entry.message
+        assert isinstance(admit, Admit)
+        live = stays.live[row] = entry.received is not None and not admit.simulated
+        patient.admitted = True
+        patient.details = replace(patient.details, time=admit.time, simulated=not live)
+        if not live:
+            stays.clock[row] = stays.opened[row] = now
+        self._readings.recount(row, admit.time.timestamp(), now)
+
+    def _discharge(self, rows: Ints, entries: list[Entry]) -> None:
+        moment = self._moment(rows)
+        self._stays.version[rows] += 1
+        beds = views.beds(moment)
+        self._close_hours(moment)
+        for row, entry, bed in zip(rows.tolist(), entries, beds, strict=True):
+            assert isinstance(entry.message, Discharge)
+            self._episodes.end_all(row, f"the stay was {entry.message.reason}")
+            self._step.discharged.append(replace(bed, discharged=entry.message.time))
+            self._step.changed.discard(row)
+            self._census.close(row, entry)
+
+    def _explain(self, rows: Ints, asked: Explain) -> None:
+        moment = self._moment(rows)
+        given = np.flatnonzero(~np.isnan(moment.risks[0])).tolist()
+        explanations = [self._wording.explain(moment, np.array([0]), n)[0] for n in given]
+        time = to_time(moment.now[0])
+        self._step.explained.append(
+            Explained(stay=asked.stay, time=time, id=asked.id, explanations=explanations)
+        )
+
+    def _moment(self, rows: Ints) -> Moment:
+        return Moment(self._stays, rows, self.forecasters)
+
+    def _beds(self, rows: list[int]) -> list[Bed]:
+        return views.beds(self._moment(np.array(rows))) if rows else []

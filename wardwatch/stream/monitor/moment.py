@@ -1,0 +1,126 @@
+"""Some stays at one instant: what is current, and the scores and forecasts that follow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import get_args
+
+import numpy as np
+
+from wardwatch.clinical.arrays import Bools, Floats, Ints
+from wardwatch.clinical.concepts import CONCEPTS
+from wardwatch.clinical.scores import NEWS2, SCORES
+from wardwatch.clinical.sofa import ORGANS
+from wardwatch.models.forecaster import Forecaster
+from wardwatch.models.frame import PATIENT
+from wardwatch.models.profile import logistic
+from wardwatch.stream.monitor.sofa import live_sofa
+from wardwatch.stream.monitor.stays import CODES, INDEX, VITAL_INDEX, Stays
+from wardwatch.stream.records import Status
+
+STATUSES: tuple[Status, ...] = get_args(Status)
+OK, INSUFFICIENT_DATA, STALE, OUT_OF_SCOPE = range(len(STATUSES))
+SCORE_PARTS = {score.name: score.parts for score in SCORES} | {"sofa": ORGANS}
+_POSITIVE = np.array([*(score.positive for score in SCORES), 2])
+_STALENESS = np.array(
+    [{"vital": 0, "bedside": 0, "body": 2, "support": 2}.get(CONCEPTS[c].kind, 1) for c in CODES]
+)
+OXYGEN = ("o2_flow", "fio2", "on_oxygen")
+BREATHING_SUPPORT = ("invasive_ventilation", "noninvasive_ventilation", "high_flow")
+CONSCIOUSNESS = ("acvpu", "gcs", "gcs_untestable")
+
+
+@cache
+def indices(codes: tuple[str, ...]) -> Ints:
+    return np.array([INDEX[code] for code in codes])
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Arrays are [stays, names]: the forecasts, then the scores."""
+
+    names: tuple[str, ...]
+    values: Floats
+    statuses: Ints  # places in STATUSES
+    flagged: Bools
+    missing: Ints  # one bit for each missing part of a score
+
+
+class Moment:
+    def __init__(self, stays: Stays, rows: Ints, forecasters: Sequence[Forecaster]) -> None:
+        self.stays = stays
+        self.rows = rows
+        self.forecasters = forecasters
+        self.now: Floats = stays.clock[rows]
+        self.times: Floats = stays.times[rows, 0]
+        self.latest: Floats = stays.values[rows, 0]
+        oldest = self.now[:, None] - stays.stale_after[rows]
+        self.current: Floats = np.where(self.times >= oldest[:, _STALENESS], self.latest, np.nan)
+        self.newest_vital: Floats = self.times[:, VITAL_INDEX].max(axis=1)
+
+    @cached_property
+    def inputs(self) -> dict[str, Floats]:
+        """What the bedside scores take."""
+        flow, fio2, charted = self._newest_of(OXYGEN)
+        oxygen = np.fmax(np.fmax(np.sign(flow), np.sign(np.maximum(fio2 - 21, 0))), charted)
+        supported = (self.current[:, indices(BREATHING_SUPPORT)] == 1).any(axis=1)
+        acvpu, gcs, untestable = self._newest_of(CONSCIOUSNESS)
+        altered = np.fmax(np.sign(acvpu), np.where(untestable == 1, np.nan, np.sign(15 - gcs)))
+        return dict(
+            zip(CODES, self.current.T, strict=True),
+            oxygen=np.where(supported, 1, oxygen),
+            altered=altered,
+            scale_2=self.stays.scale_2[self.rows],
+            age=self.stays.patient[self.rows, PATIENT.index("age")],
+        )
+
+    @cached_property
+    def news2_parts(self) -> Floats:
+        return NEWS2.points(self.inputs)
+
+    @cached_property
+    def news2(self) -> Floats:
+        return _total(self.news2_parts)
+
+    @cached_property
+    def risks(self) -> Floats:
+        return logistic(self.stays.log_odds[self.rows])
+
+    @cached_property
+    def forecast_statuses(self) -> Ints:
+        statuses = np.empty(self.risks.shape, np.int8)
+        for number, forecaster in enumerate(self.forecasters):
+            needs, least = indices(forecaster.needs), forecaster.needs_at_least
+            current = np.isfinite(self.current[:, needs]).sum(axis=1) >= least
+            ever = np.isfinite(self.times[:, needs]).sum(axis=1) >= least
+            statuses[:, number] = np.where(current, OK, np.where(ever, STALE, INSUFFICIENT_DATA))
+        statuses[np.isnan(self.risks)] = INSUFFICIENT_DATA
+        statuses[~self.stays.adult[self.rows]] = OUT_OF_SCOPE
+        return statuses
+
+    def figures(self) -> Figures:
+        parts = [self.news2_parts if s is NEWS2 else s.points(self.inputs) for s in SCORES]
+        parts.append(live_sofa(self.stays, self.rows))
+        totals = np.array([_total(points) for points in parts]).T
+        missing = np.array([np.isnan(p) @ (1 << np.arange(p.shape[1])) for p in parts]).T
+        silent = np.isnan(self.current[:, VITAL_INDEX]).all(axis=1) & (self.newest_vital > -np.inf)
+        statuses = np.where(missing, np.where(silent, STALE, INSUFFICIENT_DATA)[:, None], OK)
+        statuses[~self.stays.adult[self.rows]] = OUT_OF_SCOPE
+        watch = [forecaster.calibration.watch for forecaster in self.forecasters]
+        return Figures(
+            names=(*(forecaster.name for forecaster in self.forecasters), *SCORE_PARTS),
+            values=np.hstack([self.risks, totals]),
+            statuses=np.hstack([self.forecast_statuses, statuses]),
+            flagged=np.hstack([self.risks >= watch, totals >= _POSITIVE]),
+            missing=np.hstack([np.zeros(self.risks.shape, int), missing]),
+        )
+
+    def _newest_of(self, codes: tuple[str, ...]) -> Floats:
+        """[codes, stays]: of several ways to chart one thing, only the latest counts."""
+        times = self.times[:, indices(codes)]
+        newest = times == times.max(axis=1, keepdims=True)
+        return np.where(newest, self.current[:, indices(codes)], np.nan).T
+
+
+def _total(parts: Floats) -> Floats:
+    return np.asarray(np.fmax(parts, 0).sum(axis=1))
