@@ -32,6 +32,16 @@ def stay_files(path: Path, suffix: str) -> Iterator[tuple[Path, bytes]]:
         raise WardwatchError(f"{path} is not a whole tar archive: {error}") from None
 
 
+def first_name(archive: Path, suffixes: tuple[str, ...]) -> Path | None:
+    """The first stay's file in an archive, passing over licences and the like."""
+    try:
+        with tarfile.open(archive, "r|*") as members:
+            names = (Path(member.name) for member in members)
+            return next((n for n in names if n.suffix in suffixes and n.stem[-1].isdigit()), None)
+    except (tarfile.TarError, EOFError) as error:
+        raise WardwatchError(f"{archive} is not a whole tar archive: {error}") from None
+
+
 def count_files(path: Path, suffix: str) -> int | None:
     """None for an archive, which would have to be read twice."""
     return None if is_archive(path) else len(_listed(path, suffix))

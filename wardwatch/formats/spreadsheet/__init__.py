@@ -1,0 +1,1 @@
+"""A hospital's own export: long or wide, as CSV or Excel."""
