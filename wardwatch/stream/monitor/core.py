@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from wardwatch.clinical.arrays import Bools, Floats, Ints
+from wardwatch.clinical.arrays import Floats, Ints
 from wardwatch.clinical.concepts import HOURLY
 from wardwatch.clinical.messages import (
     Act,
@@ -199,7 +199,7 @@ class Monitor:
         if staying.any():
             places = np.cumsum(staying) - 1
             corrections = {places[p]: m for p, m in others.items() if isinstance(m, Correct)}
-            self._review(rows[staying], observing[staying], corrections)
+            self._review(rows[staying], corrections)
         for place, message in others.items():
             if isinstance(message, Explain):
                 self._explain(rows[[place]], message)
@@ -218,14 +218,14 @@ class Monitor:
             stays.clock[rows] = next_up[due]
             stays.notable[rows[closing]] = True
             self._forecasting.refresh(rows[closing | (stays.rewind[rows] != NO_REWIND)])
-            moment = self._review(rows, np.zeros(len(rows), bool), {})
+            moment = self._review(rows, {})
             if closing.any():
                 self._close_hours(moment if closing.all() else self._moment(rows[closing]))
 
-    def _review(self, rows: Ints, reported: Bools, corrections: dict[int, Correct]) -> Moment:
+    def _review(self, rows: Ints, corrections: dict[int, Correct]) -> Moment:
         moment = self._moment(rows)
         self._episodes.review(moment, corrections)
-        self._step.changed.update(views.mark_material(moment, reported).tolist())
+        self._step.changed.update(views.mark_material(moment).tolist())
         return moment
 
     def _close_hours(self, moment: Moment) -> None:

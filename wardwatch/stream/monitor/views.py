@@ -22,7 +22,7 @@ _MATERIAL = {"heart_rate": 3, "resp_rate": 2, "spo2": 2, "temperature": 0.1}  # 
 _STEPS = [_MATERIAL.get(code, 4) for code in VITALS]
 
 
-def mark_material(moment: Moment, reported: Bools) -> Ints:
+def mark_material(moment: Moment) -> Ints:
     """The rows whose beds should be shown again, each given a new version."""
     stays, rows = moment.stays, moment.rows
     forecasts = np.where(moment.forecast_statuses == OK, stays.log_odds[rows], np.nan)
@@ -30,7 +30,7 @@ def mark_material(moment: Moment, reported: Bools) -> Ints:
     steps = np.array([*_STEPS, 1, *[MATERIAL_LOG_ODDS] * len(moment.forecasters)]) - 1e-4
     shown = stays.shown[rows]
     moved = (np.abs(face - shown) >= steps) | (np.isnan(face) != np.isnan(shown))
-    aged = reported & (moment.now - stays.shown_at[rows] >= REFRESH_SECONDS)
+    aged = moment.now - stays.shown_at[rows] >= REFRESH_SECONDS
     material: Bools = moved.any(axis=1) | aged | stays.notable[rows]
     rows = rows[material]
     stays.shown[rows], stays.shown_at[rows] = face[material], moment.now[material]

@@ -1,0 +1,55 @@
+"""Named columns of model input, each owned by the clinical inputs that it is made from."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+
+from wardwatch.clinical.arrays import Floats
+
+EARLIER_COURSE = "earlier_course"
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    sources: tuple[str, ...]  # concept codes, or names in `PATIENT`
+
+
+def each(aspects: Iterable[str], codes: Sequence[str]) -> list[Feature]:
+    """A feature for every aspect of every code, aspect by aspect."""
+    return [Feature(f"{code}.{aspect}", (code,)) for aspect in aspects for code in codes]
+
+
+def sources_of(features: Sequence[Feature]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(source for feature in features for source in feature.sources))
+
+
+def ownership(features: Sequence[Feature], sources: Sequence[str]) -> Floats:
+    """[features, sources]: each feature's credit, shared equally between its sources."""
+    return np.array([[(s in f.sources) / len(f.sources) for s in sources] for f in features])
+
+
+def freshness(hours_since: Floats) -> Floats:
+    """1 in the hour of a measurement, falling towards 0, which is also "never"."""
+    return np.asarray(np.fmax(4 / (4 + hours_since), 0))
+
+
+class Scaler(Struct):
+    """Puts features on one scale for a network: 0 is the training median, and also "missing"."""
+
+    centre: list[float]
+    spread: list[float]
+
+    @classmethod
+    def fit(cls, features: Floats) -> "Scaler":
+        known = [column[~np.isnan(column)] for column in features.T]
+        known = [column if column.size else np.zeros(1) for column in known]
+        spread = [np.ptp(np.quantile(c, [0.1, 0.9])) / 2 or np.ptp(c) or 1 for c in known]
+        return cls([float(np.median(column)) for column in known], [float(s) for s in spread])
+
+    def __call__(self, features: Floats) -> Floats:
+        standard = (features - np.float32(self.centre)) / np.float32(self.spread)
+        standard[np.isnan(standard)] = 0
+        return np.asarray(standard / np.sqrt(1 + standard * standard / 9))  # tails level off at 3
