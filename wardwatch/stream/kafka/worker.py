@@ -1,0 +1,222 @@
+"""The monitor over some partitions of the input: at least once, with repeats that change nothing.
+
+A partition's state is a function of its log up to `position`, and nothing else. Records before
+that are skipped, and any that delivery passed over are fetched, so no mistake in group membership
+or committed offsets can lose a message or apply one twice.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+
+import msgspec
+
+from wardwatch.clinical.messages import Rejection, Tick
+from wardwatch.errors import WardwatchError
+from wardwatch.stream.kafka.changelog import Changelog, Checkpoint
+from wardwatch.stream.kafka.cluster import Cluster
+from wardwatch.stream.kafka.log import Outgoing, Stored, Writer, kept, patiently, read
+from wardwatch.stream.kafka.manifest import Manifest
+from wardwatch.stream.kafka.stepper import StateSpoilt, Stepper
+from wardwatch.stream.kafka.wire import Progress, input_record, output_record, read_input
+from wardwatch.stream.monitor import Monitor
+from wardwatch.stream.records import Entry
+
+log = logging.getLogger(__name__)
+
+# A checkpoint costs by the stay and a replay by the message, so one is due after so many of each.
+MESSAGES_PER_STAY, FEWEST_MESSAGES = 20, 100
+SOONEST, LATEST = 5.0, 120.0  # seconds between a partition's checkpoints
+BEDS_AGAIN = 86_400.0  # seconds; well within the beds topic's retention
+REPORT_AFTER = 0.25  # seconds from a tick, by when it has usually been applied
+STUCK_AFTER = 45  # ticks that were written and did not come back
+
+
+@dataclass
+class Partition:
+    position: int  # the next offset to apply
+    saved: int  # the position of the last checkpoint
+    saved_at: float = field(default_factory=time.monotonic)
+    received: float | None = None  # the time of the last record applied
+    ticks_unseen: int = 0
+    beds_due: float = 0.0
+
+
+class Worker:
+    def __init__(self, cluster: Cluster, manifest: Manifest, monitor: Monitor) -> None:
+        self._cluster, self._manifest, self._monitor = cluster, manifest, monitor
+        self._stepper = Stepper(monitor)
+        self._writer = Writer(cluster)
+        self._changelog = Changelog(cluster, self._writer)
+        self._held: dict[int, Partition] = {}
+        self._busy = asyncio.Lock()
+        self._unsent = False  # the state is ahead of the output, and must not be saved
+
+    async def hold(self, partitions: Collection[int], afresh: bool) -> None:
+        """Take these partitions and no others. `afresh` if another worker may have had them."""
+        async with self._busy:
+            await self._hold(partitions, afresh)
+        log.info("monitoring partitions %s", sorted(partitions))
+
+    async def take(self, records: Sequence[Stored]) -> None:
+        """Apply what Faust delivered, and whatever it passed over."""
+        async with self._busy:
+            try:
+                await self._take(records)
+            except StateSpoilt:
+                await self._hold(list(self._held), afresh=True)
+                await self._take(records)
+
+    async def beat(self) -> None:
+        """Once a second: give each partition its tick, and tell the servers how far it has got."""
+        now = Tick(time=datetime.now(UTC))
+        await self._write([input_record(self._manifest, now, number) for number in self._held])
+        await asyncio.sleep(REPORT_AFTER)
+        reports = []
+        for number, held in self._held.items():
+            held.ticks_unseen += not self._busy.locked()
+            if held.ticks_unseen > STUCK_AFTER:
+                raise WardwatchError(f"partition {number} has stopped arriving; start again")
+            if held.received is not None:
+                report = Progress(number, held.position, held.received, self._stepper.failing)
+                reports.append(Outgoing("progress", 0, None, msgspec.json.encode(report)))
+        await self._write(reports)
+
+    async def keep_up(self) -> None:
+        """Save and restate what is due, a partition at a time so that alerts wait little."""
+        for number in list(self._held):
+            async with self._busy:
+                if (held := self._held.get(number)) is None or held.received is None:
+                    continue
+                if time.monotonic() >= held.beds_due:
+                    await self._restate_beds()
+                checkpoint = self._checkpoint(number) if self._is_due(number) else None
+            if checkpoint is not None:
+                await self._save(number, held, checkpoint)
+
+    async def save_all(self) -> None:
+        """Spare the next worker a replay, which under other rules might not give the same alerts."""
+        async with self._busy:
+            if not self._unsent:
+                changed = {n: held for n, held in self._held.items() if held.position > held.saved}
+                await asyncio.gather(
+                    *(self._save(n, held, self._checkpoint(n)) for n, held in changed.items())
+                )
+
+    async def close(self) -> None:
+        await self._writer.close()
+
+    async def _hold(self, partitions: Collection[int], afresh: bool) -> None:
+        for number in [n for n in self._held if afresh or n not in partitions]:
+            del self._held[number]
+            for stay in self._monitor.stays(number):
+                self._monitor.forget(stay)
+        new = [number for number in partitions if number not in self._held]
+        loading = (patiently("load state", partial(self._load, number)) for number in new)
+        for number, checkpoint in zip(new, await asyncio.gather(*loading), strict=True):
+            for saved in checkpoint.stays:
+                self._monitor.restore(saved)
+            self._held[number] = Partition(checkpoint.position, checkpoint.position)
+        for held in self._held.values():
+            held.beds_due = 0.0  # a worker that has just woken may have written stale ones
+
+    async def _take(self, records: Sequence[Stored]) -> None:
+        run: list[Stored] = []
+        following = {number: held.position for number, held in self._held.items()}
+        for record in records:
+            expected = following.get(record.partition)
+            if expected is None or record.offset < expected:
+                continue
+            if record.offset > expected:
+                await self._apply(run, per_second=1)
+                await patiently("catch up", partial(self._catch_up, record))
+                run = []
+            run.append(record)
+            following[record.partition] = record.offset + 1
+        await self._apply(run, per_second=1)
+
+    async def _apply(self, records: Sequence[Stored], per_second: int) -> None:
+        """Faust gives timestamps in seconds, and aiokafka in thousandths."""
+        if not records:
+            return
+        entries: list[Entry] = []
+        output: list[Outgoing] = []
+        reached: dict[int, tuple[int, float]] = {}
+        for record in records:
+            received = record.timestamp / per_second
+            reached[record.partition] = record.offset + 1, received
+            if entry := read_input(self._manifest, record, received, output):
+                entries.append(entry)
+        # 1. Step the monitor.
+        self._unsent = True
+        output += (output_record(self._manifest, r) for r in self._stepper.step(entries))
+        # 2. Wait until the broker has the output. An audit follows the change that it records.
+        await self._write([record for record in output if record.topic != "audit"])
+        await self._write([record for record in output if record.topic == "audit"])
+        # 3. Only now do the records count as done, and may a checkpoint include them.
+        for number, (position, received) in reached.items():
+            held = self._held[number]
+            held.position, held.received, held.ticks_unseen = position, received, 0
+        self._unsent = False
+
+    async def _catch_up(self, delivered: Stored) -> None:
+        number, held = delivered.partition, self._held[delivered.partition]
+        async for batch in read(self._cluster, "messages", number, held.position, delivered.offset):
+            await self._report_missing(number, batch[0].offset)
+            await self._apply(batch, per_second=1000)
+        await self._report_missing(number, delivered.offset)
+
+    async def _report_missing(self, number: int, found: int) -> None:
+        position = self._held[number].position
+        if found <= position:
+            return
+        if (await kept(self._cluster, "messages", number)).start > position:
+            cause, reason = "expired", f"{found - position} records expired before they were read"
+        else:
+            cause = "transaction"
+            reason = "a producer uses transactions, and must not: aborted messages are applied too"
+        log.error("partition %d: %s", number, reason)
+        missing = Rejection(cause=cause, reason=reason, partition=number, offset=position)
+        await self._write([output_record(self._manifest, missing)])
+
+    async def _load(self, number: int) -> Checkpoint:
+        checkpoint = await self._changelog.load(number)
+        if checkpoint.position > (await kept(self._cluster, "messages", number)).stop:
+            raise WardwatchError(
+                f"partition {number} of {self._cluster.name('messages')} ends before its "
+                "checkpoint, so it was cut short or made anew; restore it, or use a new kafka.prefix"
+            )
+        return checkpoint
+
+    def _is_due(self, number: int) -> bool:
+        held = self._held[number]
+        unsaved, waited = held.position - held.saved, time.monotonic() - held.saved_at
+        if not unsaved or waited < SOONEST:
+            return False
+        enough = max(FEWEST_MESSAGES, MESSAGES_PER_STAY * len(self._monitor.stays(number)))
+        return waited > LATEST or unsaved >= enough
+
+    def _checkpoint(self, number: int) -> Checkpoint:
+        states = map(self._monitor.save, self._monitor.stays(number))
+        return Checkpoint(self._held[number].position, [state for state in states if state])
+
+    async def _save(self, number: int, held: Partition, checkpoint: Checkpoint) -> None:
+        await patiently("save state", partial(self._changelog.save, number, checkpoint))
+        held.saved, held.saved_at = checkpoint.position, time.monotonic()
+
+    async def _restate_beds(self) -> None:
+        """So that a new server finds every open bed, however long ago it last changed."""
+        now = time.monotonic()
+        due = {n for n, held in self._held.items() if held.received and now >= held.beds_due}
+        beds = (bed for bed in self._monitor.beds() if self._monitor.partition(bed.stay) in due)
+        await self._write([output_record(self._manifest, bed) for bed in beds])
+        for number in due:
+            self._held[number].beds_due = now + BEDS_AGAIN
+
+    async def _write(self, records: Sequence[Outgoing]) -> None:
+        if records:
+            await patiently("write", partial(self._writer.write, records))
