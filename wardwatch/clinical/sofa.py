@@ -6,9 +6,8 @@ They score one moment. The monitor and the hindsight labels each take the worst 
 from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from wardwatch.clinical.arrays import Floats
 
 ORGANS = ("respiration", "coagulation", "liver", "cardiovascular", "cns", "renal")
 # Concept codes, but for `pf_ratio` (PaO2 over the fraction of oxygen) and `urine_24h` (mL).
