@@ -23,11 +23,11 @@ class Usual(NamedTuple):
 
 
 _USUAL = {
-    "heart_rate": Usual(76, 8, 2, 1.2),
+    "heart_rate": Usual(77, 12, 2, 1.2),
     "resp_rate": Usual(15.5, 1.5, 0.6, 0.5),
-    "spo2": Usual(97.6, 0.8, 0.3, 0.3),
+    "spo2": Usual(97.4, 1.2, 0.3, 0.3),
     "temperature": Usual(36.8, 0.2, 0.1, 0.04),
-    "sbp": Usual(126, 6, 2, 1.8),
+    "sbp": Usual(127, 10, 2, 1.8),
     "dbp": Usual(72, 5, 1.5, 1.4),
     "o2_flow": Usual(0, 0, 0, 0),
     "gcs": Usual(15, 0, 0, 0),

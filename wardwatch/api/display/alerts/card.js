@@ -3,7 +3,7 @@
 import { grouped, isUnanswered, standing } from "../clinical/alerts.js";
 import { place } from "../clinical/beds.js";
 import { h } from "../core/dom.js";
-import { sentence } from "../core/format.js";
+import { ago, seconds, sentence } from "../core/format.js";
 import { priorityMark } from "../shell/marks.js";
 import { askForAnswer } from "./dialog.js";
 
@@ -15,8 +15,9 @@ export function alertGroups({ alerts, now }, { reasons }) {
       { key: alert.id, "data-kind": alert.kind, "data-state": alert.state },
       priorityMark(alert),
       h("strong.title", null, alert.title),
+      h("time.quiet", null, ago(now - seconds(alert.raised))),
       alert.reasons.slice(0, reasons).map(({ text }) => h("p.reason", null, sentence(text))),
-      h("p.standing", null, standing(alert, now)),
+      h("p.standing", null, standing(alert)),
       alert.note && h("p.note", null, alert.note),
     );
   return [...grouped(alerts)].map(([group, members]) =>

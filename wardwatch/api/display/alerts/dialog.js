@@ -12,9 +12,10 @@ import { priorityMark } from "../shell/marks.js";
 const SNOOZES = { 15: "15 min", 30: "30 min", 60: "1 h", 120: "2 h", 240: "4 h" };
 
 let asking = null;
+let opened = 0;
 
 export function askForAnswer({ bed, alerts }, action) {
-  asking = { bed, action, alerts: answerable(alerts), errors: [], busy: false };
+  asking = { key: ++opened, bed, action, alerts: answerable(alerts), errors: [], busy: false };
   redraw();
 }
 
@@ -22,9 +23,9 @@ const answerable = (alerts) => (alerts.some(isUnanswered) ? alerts.filter(isUnan
 
 export function answerDialog({ ward, me }) {
   if (!asking) return null;
-  const { bed, action, alerts, errors, busy } = asking;
+  const { key, bed, action, alerts, errors, busy } = asking;
   const onclose = () => {
-    asking = null;
+    if (asking?.key === key) asking = null;
     redraw();
   };
   const onsubmit = (event) => {
@@ -33,7 +34,7 @@ export function answerDialog({ ward, me }) {
   };
   return h(
     "dialog.answer",
-    { "aria-labelledby": "answer-title", mounted: (dialog) => dialog.showModal(), onclose },
+    { key, "aria-labelledby": "answer-title", mounted: (dialog) => dialog.showModal(), onclose },
     h(
       "form",
       { onsubmit },

@@ -1,6 +1,6 @@
 // What an alert's fields mean to the reader.
 
-import { ago, clock, joined, seconds } from "../core/format.js";
+import { clock, joined, seconds } from "../core/format.js";
 
 /** The marks are those of bedside monitors, so that colour never stands alone. */
 export const PRIORITIES = {
@@ -43,19 +43,10 @@ export const tone = (alert) => ({
   "data-unanswered": alert && isUnanswered(alert),
 });
 
-export function standing(alert, now) {
-  const raised = `raised ${ago(now - seconds(alert.raised))}`;
-  switch (alert.state) {
-    case "acknowledged":
-      return joined(`Acknowledged by ${alert.actor}`, ANSWERS[alert.answer]);
-    case "snoozed":
-      return joined(
-        `Snoozed until ${clock(seconds(alert.until))} by ${alert.actor}`,
-        ANSWERS[alert.answer],
-      );
-    case "escalated":
-      return joined("Escalated", raised);
-    default:
-      return joined({ worsened: "Worse", woke: "Snooze over" }[alert.change] ?? "New", raised);
-  }
+export function standing({ state, change, actor, answer, until }) {
+  if (state === "acknowledged") return joined(`Acknowledged by ${actor}`, ANSWERS[answer]);
+  if (state === "snoozed")
+    return joined(`Snoozed until ${clock(seconds(until))} by ${actor}`, ANSWERS[answer]);
+  if (state === "escalated") return "Escalated: nobody has answered";
+  return { worsened: "Got worse", woke: "Snooze over" }[change] ?? "Not yet answered";
 }

@@ -6,6 +6,14 @@ import { byUrgency, hasEnded, isUnanswered } from "./alerts.js";
 const NONE = Object.freeze([]);
 const SIMULATION_STOPPED_MS = 3 * 60_000;
 
+const calls = (alert) => isUnanswered(alert) && alert.change !== "moved";
+
+/** An alert can arrive ahead of its bed, and must be seen all the same. */
+const bedFrom = ({ stay, time, raised, ward, bed, patient, simulated }) => ({
+  ...{ stay, time, ward, bed, patient, simulated },
+  ...{ admitted: raised, monitored: true, readings: {}, estimates: {}, figures: {} },
+});
+
 export class Ward {
   beds = new Map(); // by stay
   missed = new Map(); // by id: alerts that came and went while this screen was disconnected
@@ -15,6 +23,7 @@ export class Ward {
   snapshots = 0;
   #alerts = new Map(); // stay: its open alerts, the most urgent first
   #movedAt = new Map(); // stay: when its clock last moved, on this browser's clock
+  #unseen = new Set(); // ids of alerts that called for someone while disconnected
   #skew = 0;
 
   /** Whether what is shown can be taken as the present. */
@@ -58,13 +67,13 @@ export class Ward {
     if (frame.type !== "snapshot" && frame.type !== "changes") return [];
 
     const calling = frame.alerts.filter(
-      (alert) =>
-        isUnanswered(alert) && alert.change !== "moved" && this.#held(alert)?.seq !== alert.seq,
+      (alert) => calls(alert) && this.#held(alert)?.seq !== alert.seq,
     );
     if (frame.type === "snapshot") {
       const present = new Set(frame.beds.map((bed) => bed.stay));
       [...this.beds.keys()].filter((stay) => !present.has(stay)).forEach(this.#drop, this);
       this.#alerts.clear();
+      this.#unseen.clear();
       this.link = "up";
       this.snapshots += 1;
     }
@@ -79,7 +88,8 @@ export class Ward {
   }
 
   #miss(alert) {
-    if (hasEnded(alert) && !this.#held(alert)) this.missed.set(alert.id, alert);
+    if (calls(alert)) this.#unseen.add(alert.id);
+    if (hasEnded(alert) && this.#unseen.has(alert.id)) this.missed.set(alert.id, alert);
   }
 
   #place(bed) {
@@ -90,6 +100,7 @@ export class Ward {
   #change(alert) {
     const open = this.alertsOf(alert.stay).filter(({ id }) => id !== alert.id);
     if (!hasEnded(alert)) open.push(alert);
+    if (open.length && !this.beds.has(alert.stay)) this.#place(bedFrom(alert));
     this.#alerts.set(alert.stay, open.sort(byUrgency));
   }
 

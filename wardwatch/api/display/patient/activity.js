@@ -2,7 +2,7 @@
 
 import { ANSWERS } from "../clinical/alerts.js";
 import { h } from "../core/dom.js";
-import { dayAndClock, joined, seconds, sentence } from "../core/format.js";
+import { dayAndClock, joined, seconds } from "../core/format.js";
 
 const MOST_ENTRIES = 100;
 const CHANGES = { worsened: "got worse", woke: "snooze over", moved: "moved with the patient" };
@@ -32,7 +32,7 @@ export function activity(record) {
       "li",
       null,
       h("time", null, dayAndClock(seconds(time))),
-      h("span", null, text, detail && h("span.quiet", null, sentence(detail))),
+      h("span", null, text, detail && h("span.quiet", null, detail)),
     );
   return h(
     "section.panel.activity",

@@ -133,17 +133,10 @@ const alertFlag = (alert, x, { top, bottom, em }) =>
     h("text", { y: 1.15 * em, "text-anchor": "middle" }, PRIORITIES[alert.priority].mark),
   );
 
-function missingParts({ label, figure: { missing = [] } }) {
-  return h(
-    "div.reasons",
+const missingParts = ({ figure: { missing = [] } }) =>
+  missing.length > 0 &&
+  h(
+    "p.quiet",
     null,
-    h("div.heading", null, h("h2", null, `What ${label} rests on`)),
-    missing.length
-      ? h(
-          "p",
-          null,
-          `No current reading of ${missing.map(words).join(", ")}. The true score may be higher.`,
-        )
-      : h("p.quiet", null, "Every part has a reading."),
+    `No current reading of ${missing.map(words).join(", ")}: the true score may be higher.`,
   );
-}

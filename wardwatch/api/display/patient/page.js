@@ -18,7 +18,7 @@ import { labs } from "./labs.js";
 import { settings } from "./settings.js";
 import { vitalCharts } from "./vitals.js";
 
-const SPANS = { 12: "12 h", 24: "24 h", 72: "3 days", 744: "Whole stay" };
+const SPANS = { 12: "12 h", 24: "24 h", 72: "3 days", 744: "31 days" };
 const REFRESH_SECONDS = 30;
 
 /** What the reader has chosen and fetched. It lasts until another page is shown. */
@@ -27,7 +27,7 @@ let visit = null;
 function begin(stay) {
   return {
     stay,
-    record: new Resource(() => api.stay(stay)),
+    record: new Resource(() => api.stay(stay, visit.span)),
     explained: new Resource(() => api.explain(stay)),
     span: "24",
     figure: null, // the name of the one whose history is shown
@@ -49,7 +49,7 @@ export function patientPage(app, stay) {
   const { ward } = app;
   const open = ward.beds.get(stay);
   visit.version = version(ward, open);
-  const record = visit.record.at(visit.version);
+  const record = visit.record.at(`${visit.version} ${visit.span}`);
   const bed = open ?? record;
   const back = h("a.back", { href: BOARD_LINK }, icon("back"), "Board");
   const main = (...content) =>

@@ -126,7 +126,7 @@ function bedside(patient) {
     row(sentence(concepts[code].label), reading, concepts[code].unit);
   const acvpu = latest(patient, "acvpu");
   const treatments = Object.keys(patient.bed.readings).filter((code) =>
-    ["support", "event"].includes(concepts[code].kind),
+    ["support", "event"].includes(concepts[code]?.kind),
   );
   const treatment = (code) => {
     const reading = latest(patient, code);
