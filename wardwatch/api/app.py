@@ -10,9 +10,11 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
+from wardwatch.api.feeds import fhir, waiting
 from wardwatch.api.guard import RETRY, Guard
 from wardwatch.api.routes import actions, alerts, events, socket, status, stays
 from wardwatch.api.station import Station
+from wardwatch.api.webhooks import service as webhooks
 from wardwatch.api.wire import SCHEMAS, Problem, reply
 from wardwatch.errors import WardwatchError
 from wardwatch.stream.runtime import Overloaded, Unavailable
@@ -25,6 +27,9 @@ ROUTERS = [
     actions.router,
     socket.router,
     status.router,
+    fhir.router,
+    waiting.router,
+    webhooks.router,
 ]
 
 

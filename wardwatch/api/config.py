@@ -8,6 +8,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct, field
 
+from wardwatch.api.feeds.settings import FeedSettings, Hl7Settings
+from wardwatch.api.webhooks.settings import Endpoint, check_names
 from wardwatch.errors import WardwatchError
 from wardwatch.stream.archive import Retention
 from wardwatch.stream.kafka.settings import KafkaSettings
@@ -40,8 +42,12 @@ class Config(Struct, forbid_unknown_fields=True, kw_only=True):
     rules: dict[str, Any] = {}
     wards: dict[str, dict[str, Any]] = {}
     kafka: KafkaSettings = field(default_factory=KafkaSettings)
+    feeds: FeedSettings = field(default_factory=FeedSettings)
+    hl7: Hl7Settings | None = None
+    webhooks: list[Endpoint] = []
 
     def __post_init__(self) -> None:
+        check_names(self.webhooks)
         self.rulebook  # noqa: B018 (it checks the tables against each other)
 
     @property
@@ -60,19 +66,22 @@ def load_config(path: Path | None = None, **server: object) -> Config:
             for key, value in server.items():
                 if value is not None:
                     table[key] = str(value) if isinstance(value, Path) else value
-        return _convert(tables)
+        return _convert(tables, path.parent if path else Path())
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise WardwatchError(f"{path or 'options'}: {str(error).replace('`$.', '`')}") from None
 
 
-def _convert(tables: dict[str, Any]) -> Config:
+def _convert(tables: dict[str, Any], folder: Path) -> Config:
+    def beside_the_file(_: type, written: str) -> Path:
+        return folder / Path(written).expanduser()
+
     try:
-        return msgspec.convert(tables, Config)
+        return msgspec.convert(tables, Config, dec_hook=beside_the_file)
     except msgspec.ValidationError as error:
         # msgspec writes `[...]` for a key of the operator's choosing. Find which fails by itself.
         for key, alone in _each_alone(tables) if "[...]" in str(error) else ():
             try:
-                msgspec.convert(alone, Config)
+                msgspec.convert(alone, Config, dec_hook=beside_the_file)
             except msgspec.ValidationError as again:
                 if str(again) == str(error):
                     raise ValueError(str(error).replace("[...]", f".{key}")) from None

@@ -29,14 +29,20 @@ import uvloop
 from wardwatch.api.app import create_app
 from wardwatch.api.broadcast import broadcasting
 from wardwatch.api.config import Config, Server
+from wardwatch.api.feeds.mllp import listening
+from wardwatch.api.feeds.upkeep import receiving
 from wardwatch.api.guard import GuardedProtocol
 from wardwatch.api.station import Station
+from wardwatch.api.webhooks.service import delivering
 from wardwatch.errors import WardwatchError
 from wardwatch.stream.runtime import Runtime
 from wardwatch.stream.tasks import beside
 
 SERVICES: list[Callable[[Station], AbstractAsyncContextManager[Any]]] = [
     broadcasting,
+    delivering,
+    receiving,
+    listening,
 ]
 MAX_FRAME = 4096  # from a websocket's client, which has nothing to say
 IDLE_SECONDS = 75

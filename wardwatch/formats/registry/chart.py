@@ -42,7 +42,7 @@ class Chart:
         stem = re.sub(r"[^A-Za-z0-9_.-]", "-", name).strip(".")[:56] or "stay"
         names = (stem if n == 1 else f"{stem}-{n}" for n in count(1))
         free = next(name for name in names if not taken(name))
-        stay = Stay(free, time, dict(event.visit), provisional, event.place)
+        stay = Stay(free, time, dict(event.visit), provisional, event.place, placed=time)
         earlier = self.patient.open_stay
         if earlier is not None:
             self.end(earlier, "discharged", time)
@@ -56,19 +56,22 @@ class Chart:
         """The admission has come for a stay that results opened."""
         stay.provisional, stay.opened = False, time
         stay.visit = dict(self.event.visit) or stay.visit
-        stay.place = self.event.place or stay.place
         self.describe(stay, Admit, time)
+        if self.event.place is not None:
+            self.move(stay, self.event.place)
 
     def describe(self, stay: Stay, kind: type[Admit | Update], time: datetime) -> None:
         details = self._details(stay)
-        if kind is Update and not stay.provisional:
+        if time != stay.placed:  # once it has been given, a place changes by transfer alone
             details |= _NOWHERE._asdict()
         self.decision.messages.append(kind(**details, **self._about(stay, time)))
 
     def move(self, stay: Stay, place: Place) -> None:
         if place != stay.place:
             stay.previous_place, stay.place, stay.moved = stay.place, place, self.time
-            about = self._about(stay, max(self.time, stay.opened))
+            # The monitor takes no move that is older than the last.
+            stay.placed = max(self.time, stay.placed or stay.opened)
+            about = self._about(stay, stay.placed)
             self.decision.messages.append(Transfer(ward=place.ward, bed=place.bed, **about))
 
     def end(self, stay: Stay, ending: Ending, time: datetime | None = None) -> None:
@@ -79,7 +82,7 @@ class Chart:
         """Results since the discharge may have opened a provisional stay, which joins this one."""
         since = self.patient.open_stay
         stay.undone, stay.ended, stay.ending = stay.ended, None, None
-        stay.place = self.event.place or stay.place
+        stay.place, stay.placed = self.event.place or stay.place, stay.opened
         admit = Admit(reopen=True, **self._details(stay), **self._about(stay, stay.opened))
         self.decision.messages.append(Restate(stay.id, stay.id, self.time, reopen=admit))
         if since is not None:

@@ -44,6 +44,9 @@ class Directory:
         stay = patient and patient.open_stay
         return patient if stay and stay.place == place else None
 
+    def owner(self, stay: str) -> Patient | None:
+        return self._pointed(f"stay|{stay}")
+
     def owns(self, stay: str) -> bool:
         return f"stay|{stay}" in self._tables.pointers
 

@@ -24,7 +24,8 @@ class Stay(Struct, omit_defaults=True):
     provisional: bool = False  # results opened it, and no admission has come
     place: Place | None = None
     previous_place: Place | None = None
-    moved: datetime | None = None
+    moved: datetime | None = None  # the last transfer, by its sender's account
+    placed: datetime | None = None  # the time on the last message that gave a place
     ended: datetime | None = None
     ending: Ending | None = None
     undone: datetime | None = None  # the discharge that was cancelled
@@ -57,6 +58,7 @@ class Waiting(Struct):
 
     since: datetime
     held: list[Held] = []
+    routine: bool = False  # an outpatient's, or late after a discharge: no admission is expected
 
 
 class Version(Struct, array_like=True, gc=False):

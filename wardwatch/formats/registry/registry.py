@@ -218,7 +218,10 @@ class Registry:
         if stay := chart.patient.open_stay:
             chart.attach(stay, held)
         else:
-            self.room.hold(chart.patient.key, held, chart.decision)
+            ended = chart.patient.stays[-1].ended if chart.patient.stays else None
+            late = ended is not None and all(message.time <= ended for message in readings)
+            routine = late or chart.event.setting == "outpatient"
+            self.room.hold(chart.patient.key, held, chart.decision, routine)
 
     def _name(self, chart: Chart, time: datetime) -> str:
         return next(iter(chart.event.visit.values()), None) or chart.patient.label or "stay"

@@ -20,7 +20,9 @@ class WaitingRoom:
         self._waiting = waiting
         self._live = live
 
-    def hold(self, patient: str, arrivals: list[Held], decision: Decision) -> None:
+    def hold(
+        self, patient: str, arrivals: list[Held], decision: Decision, routine: bool = False
+    ) -> None:
         waiting = self._waiting.get(patient)
         if waiting is None:
             if self._live and len(self._waiting) >= MAX_PATIENTS:
@@ -28,7 +30,8 @@ class WaitingRoom:
                 set_aside(arrivals, "waiting_room_full", reason, decision)
                 decision.used = False
                 return
-            waiting = Waiting(arrivals[0].arrived)
+            waiting = Waiting(arrivals[0].arrived, routine=True)
+        waiting.routine &= routine
         for arrival in arrivals:
             if not self._live:
                 waiting.held.append(arrival)
@@ -51,8 +54,9 @@ class WaitingRoom:
         return min((held.message.time for held in waiting.held), default=None) if waiting else None
 
     def release(self, patient: str) -> list[Held]:
-        waiting = self._waiting.pop(patient, None)
-        return waiting.held if waiting else []
+        """Live, the newest go first, so that a value long since normal raises no alert."""
+        held = waiting.held if (waiting := self._waiting.pop(patient, None)) else []
+        return sorted(held, key=lambda h: h.message.time, reverse=True) if self._live else held
 
     def expire(self, patient: str, now: datetime, decision: Decision) -> None:
         waiting = self._waiting.get(patient)
@@ -62,7 +66,7 @@ class WaitingRoom:
         old = [held for held in waiting.held if now - held.arrived > HOLD]
         set_aside(old, "not_admitted", reason, decision)
         if kept := [held for held in waiting.held if now - held.arrived <= HOLD]:
-            self._waiting[patient] = Waiting(min(held.arrived for held in kept), kept)
+            self._waiting[patient] = replace(waiting, since=min(h.arrived for h in kept), held=kept)
         else:
             del self._waiting[patient]
 

@@ -1,0 +1,1 @@
+"""Live HL7 v2 and FHIR: the listeners, and the reception desk that they share."""

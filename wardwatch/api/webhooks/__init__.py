@@ -1,0 +1,1 @@
+"""Alerts to other systems, as Standard Webhooks."""
