@@ -60,7 +60,8 @@ def browser():
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with ServerProcess(tmp_path_factory.mktemp("display")) as server:
+    config = '[rules.priorities]\npotassium_low = "low"'  # no default rule is of low priority
+    with ServerProcess(tmp_path_factory.mktemp("display"), config=config) as server:
         yield server
 
 

@@ -23,18 +23,20 @@ def assert_legible(page):
 @pytest.mark.parametrize(("theme", "size"), [("light", WALL), ("dark", TABLET)])
 def test_every_text_fits_and_has_wcag_aa_contrast(ward, theme, size):
     ward.play(1, "sepsis")
-    for bed in (2, 3):
+    for bed in (2, 3, 6):
         ward.admit(bed)
     ward.admit(4, age=9)
     ward.admit(5, well=False)
     ward.observe(2, heart_rate=188, sbp=208, dbp=118, spo2=100)
     ward.observe(3, resp_rate=22, heart_rate=112, spo2=95)
+    ward.observe(6, potassium=2)
     page = ward.screen(theme=theme, size=size)
     expect(page.locator("html")).to_have_attribute("data-theme", theme)
-    expect(tile(page, 3).locator(".alarm[data-priority=medium]")).to_be_visible()
+    for bed, priority in ((2, "high"), (3, "medium"), (6, "low")):
+        expect(tile(page, bed)).to_have_attribute("data-priority", priority)
     assert_legible(page)
 
-    for bed in (2, 3):
+    for bed in (2, 3, 6):
         page.get_by_role("button", name=f"Acknowledge: Bed {bed}").click()
         page.get_by_label("Artefact").check()
         assert_legible(page)

@@ -52,11 +52,12 @@ class SyntheticWard:
         admitted = self.start - _whole(self.history_hours * chance.uniform(0.9, 1.3))
         for turn in count():
             course = draw_course(chance)
-            onset = max(admitted, self.start) + _whole(chance.uniform(1, 24))
+            onset = admitted + _whole(chance.uniform(4, 40))
             if turn == 0 and place < _OPENING_BEDS:
                 course, offset = _OPENING.get(place, ("stable", timedelta()))
                 onset = self.start + offset
-            discharged = onset + _whole(COURSES[course].duration + chance.uniform(1, 24))
+            recovered = onset + _whole(COURSES[course].duration)
+            discharged = max(recovered, self.start) + _whole(chance.uniform(1, 24))
             number = turn * self.beds * self.wards + place + 1
             yield Patient(
                 # A later run must not collide with stays that a server already holds.

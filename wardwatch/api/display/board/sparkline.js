@@ -1,5 +1,6 @@
 // A vital's last 12 hours, in a strip below its value.
 
+import { hoursClosed } from "../clinical/beds.js";
 import { api } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { HOUR, seconds } from "../core/format.js";
@@ -9,10 +10,6 @@ import { line, range, scale } from "../core/plot.js";
 const HOURS = 12;
 const MOST_KEPT = 100;
 const histories = new Map(); // stay: Resource
-
-/** A number that changes when one of the stay's hours has closed. */
-export const hoursClosed = (bed) =>
-  Math.floor((seconds(bed.time) - seconds(bed.admitted ?? "1970")) / HOUR);
 
 export function recentHours({ bed }) {
   if (!histories.has(bed.stay)) {

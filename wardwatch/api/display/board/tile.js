@@ -12,6 +12,7 @@ import {
   caveatTags,
   figureValue,
   icon,
+  notMonitored,
   priorityMark,
   readingValue,
   spoken,
@@ -57,13 +58,7 @@ export function tile(patient, { large, showWard }) {
       h("span.tags", null, caveatTags(patient)),
     ),
     alarm(patient),
-    !bed.monitored &&
-      h(
-        "p.unmonitored",
-        null,
-        h("strong", null, "Not monitored"),
-        "Under 16: no scores, forecasts or alerts",
-      ),
+    !bed.monitored && notMonitored(),
     bed.monitored && filled && [vitals(patient, large), figures(patient)],
   );
 }
@@ -88,13 +83,9 @@ function vitals(patient, large) {
     h(
       "div.vital",
       null,
-      h(
-        "span.label",
-        null,
-        label,
-        value && h("span.age", { "data-stale": value.stale }, age(value.elapsed)),
-      ),
+      h("span.label", null, label),
       readingValue(value),
+      h("span.age", { "data-stale": value?.stale }, value && age(value.elapsed)),
       trend,
     );
   return h(

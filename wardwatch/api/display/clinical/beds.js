@@ -1,6 +1,6 @@
 // How a bed is named, labelled and ranked.
 
-import { joined } from "../core/format.js";
+import { HOUR, joined, seconds } from "../core/format.js";
 import { urgency } from "./alerts.js";
 import { figuresOf, reading } from "./figures.js";
 
@@ -13,6 +13,10 @@ export const who = (bed) => bed.name ?? bed.patient;
 
 export const ageAndSex = ({ age, sex }) =>
   joined(age != null && `${Math.floor(age)} y`, sex !== "U" && sex);
+
+/** A number that changes when one of the stay's hours has closed. */
+export const hoursClosed = (bed) =>
+  Math.floor((seconds(bed.time) - seconds(bed.admitted ?? "1970")) / HOUR);
 
 /** What changes the meaning of everything else on the bed. */
 export const caveats = ({ bed, stopped }) =>

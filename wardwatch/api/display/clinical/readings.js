@@ -33,12 +33,15 @@ export function latest({ bed, alerts, now, current }, code) {
     bedside: bed.vitals_stale_after,
     lab: bed.labs_stale_after,
   }[kind];
+  const stale = now - time > limit || (kind === "vital" && !current);
   return {
     value,
     time,
+    stale,
     text: (comparator ?? "") + number(code, value),
-    elapsed: now - time,
-    stale: now - time > limit || (kind === "vital" && !current),
+
+    // A simulated clock stands still while we are out of touch, and must not say "now".
+    elapsed: stale && now - time < 60 ? null : now - time,
     alert: alerts.find((alert) => alert.kind === `${code}_low` || alert.kind === `${code}_high`),
   };
 }

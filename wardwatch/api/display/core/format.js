@@ -19,8 +19,16 @@ export function duration(elapsed) {
   return `${Math.floor(elapsed / (24 * HOUR))} d`;
 }
 
-export const age = (elapsed) => (elapsed < 60 ? "now" : duration(elapsed));
-export const ago = (elapsed) => (elapsed < 60 ? "just now" : `${duration(elapsed)} ago`);
+export function age(elapsed) {
+  if (elapsed === null) return "stale";
+  return elapsed < 60 ? "now" : duration(elapsed);
+}
+
+export function ago(elapsed) {
+  if (elapsed === null) return "stale";
+  return elapsed < 60 ? "just now" : `${duration(elapsed)} ago`;
+}
+
 export const sentence = (text) => text.replace(/^[a-z](?![A-Z])/, (first) => first.toUpperCase());
 export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");

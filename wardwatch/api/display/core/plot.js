@@ -13,7 +13,7 @@ export function range(values, span) {
 }
 
 /** A few round numbers that enclose the range. */
-export function roundTicks([low, high], most = 4) {
+export function roundTicks([low, high], most = 5) {
   const rough = (high - low) / most;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((multiple) => multiple * power >= rough);

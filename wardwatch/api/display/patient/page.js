@@ -1,9 +1,8 @@
 // One patient: forecasts and their reasons, vitals and labs over time, alerts and settings.
 
 import { alertGroups, answerButtons } from "../alerts/card.js";
-import { hoursClosed } from "../board/sparkline.js";
 import { tone } from "../clinical/alerts.js";
-import { ageAndSex, place, who } from "../clinical/beds.js";
+import { ageAndSex, hoursClosed, place, who } from "../clinical/beds.js";
 import { api } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { HOUR, dayAndClock, joined, seconds } from "../core/format.js";
@@ -11,7 +10,7 @@ import { redraw } from "../core/redraw.js";
 import { Resource } from "../core/resource.js";
 import { BOARD_LINK } from "../core/routes.js";
 import { choices } from "../shell/choices.js";
-import { caveatTags, icon } from "../shell/marks.js";
+import { caveatTags, icon, notMonitored } from "../shell/marks.js";
 import { activity } from "./activity.js";
 import { forecasts } from "./forecasts.js";
 import { labs } from "./labs.js";
@@ -92,14 +91,7 @@ export function patientPage(app, stay) {
       null,
       visit.record.error &&
         h("p.error", null, `The history is not up to date. ${visit.record.error.message}`),
-      bed.monitored
-        ? forecasts(patient, visit)
-        : h(
-            "p.panel.unmonitored",
-            null,
-            h("strong", null, "Not monitored"),
-            "Under 16: no scores, forecasts or alerts",
-          ),
+      bed.monitored ? forecasts(patient, visit) : h("div.panel", null, notMonitored()),
       vitalCharts(patient, visit),
       labs(patient, visit),
     ),

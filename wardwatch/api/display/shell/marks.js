@@ -32,7 +32,16 @@ export function priorityMark(alert) {
   return h("span.mark", { ...tone(alert), role: "img", "aria-label": `${label} priority` }, mark);
 }
 
-export const caveatTags = (patient) => caveats(patient).map((text) => h("span.tag", null, text));
+export const caveatTags = (patient) =>
+  caveats(patient).map((text) => h("span.tag", { "data-important": text !== "Simulated" }, text));
+
+export const notMonitored = () =>
+  h(
+    "p.unmonitored",
+    null,
+    h("strong", null, "Not monitored"),
+    "Under 16: no scores, forecasts or alerts",
+  );
 
 /** A reading from `latest`, with a dash for none. A stale one is struck through. */
 export function readingValue(reading) {
