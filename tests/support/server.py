@@ -6,16 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from wardwatch.validation.process import ServerProcess, free_port
 
-__all__ = [
-    "ServerProcess",
-    "admit",
-    "eventually",
-    "frames",
-    "free_port",
-    "message",
-    "observe",
-    "send",
-]
+__all__ = ["ServerProcess", "free_port"]  # for those who import them from here
 
 
 def message(kind, stay, minutes=0.0, **fields):
@@ -55,3 +46,9 @@ def frames(socket, kind=None, seconds=60):
         frame = json.loads(socket.recv(max(deadline - time.monotonic(), 0)))
         if kind in (None, frame["type"]):
             yield frame
+
+
+def alerting(client, stay, **details):
+    """Admit a patient whose heart rate alerts, and give that alert."""
+    send(client, admit(stay, **details), observe(stay, heart_rate=150))
+    return client.get("/v1/alerts", params={"stay": stay}).json()[0]

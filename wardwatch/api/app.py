@@ -53,6 +53,7 @@ def create_app(station: Station) -> FastAPI:
     app.add_middleware(Guard, metrics=station.metrics)
     for kind in (WardwatchError, RequestValidationError, TimeoutError, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
+    app.add_exception_handler(405, _list_methods)
     for router in ROUTERS:
         app.include_router(router)
     app.add_api_route("/", _index, include_in_schema=False)
@@ -62,6 +63,13 @@ def create_app(station: Station) -> FastAPI:
 
 async def _index() -> Response:
     return FileResponse(DISPLAY / "index.html")
+
+
+async def _list_methods(request: Request, _: Exception) -> Response:
+    """FastAPI's own answer names the methods of only the first route on the path."""
+    path = getattr(request.scope.get("route"), "path_format", None)
+    methods = ", ".join(request.app.openapi()["paths"].get(path, ["get"])).upper()
+    return reply(Problem(f"use {methods}"), 405, {"Allow": methods})
 
 
 async def _explain(_: Request, error: Exception) -> Response:

@@ -66,7 +66,7 @@ class DurableMonitor:
             first, second = (self.step(half) for half in _halves(entries))
             return Output(first.records + second.records, first.faults + second.faults)
         self._poison.add(entries[0].offset)
-        return Output([_set_aside(entries[0])], ["the monitor failed on a message"])
+        return Output([set_aside(entries[0])], ["the monitor failed on a message"])
 
     def take_unsaved(self) -> list[str]:
         unsaved, self._mended = self.monitor.take_unsaved() | self._mended, set()
@@ -137,7 +137,7 @@ def _halves(entries: Sequence[Entry]) -> tuple[Sequence[Entry], Sequence[Entry]]
     return entries[: len(entries) // 2], entries[len(entries) // 2 :]
 
 
-def _set_aside(entry: Entry) -> Rejection:
+def set_aside(entry: Entry) -> Rejection:
     message = entry.message
     return Rejection(
         cause="monitor_fault",

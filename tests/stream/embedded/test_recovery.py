@@ -1,0 +1,110 @@
+"""The runtime in this process, over real files."""
+
+import asyncio
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from wardwatch.clinical.messages import Admit, Correct, Correction, Observe, Rejection, Value
+from wardwatch.errors import WardwatchError
+from wardwatch.stream.archive import Retention
+from wardwatch.stream.embedded.runtime import open_embedded
+from wardwatch.stream.monitor import Monitor
+
+START = datetime(2020, 1, 1, tzinfo=UTC)
+ADMITS = [Admit(stay=stay, time=START, age=70, ward="A", simulated=True) for stay in "ab"]
+
+
+def observe(stay, minute, code, value):
+    return Observe(stay=stay, time=START + timedelta(minutes=minute), values=[Value(code, value)])
+
+
+def run(folder, *submissions, monitor=None):
+    """Start, submit, stop. Gives the beds, the alert changes, what was set aside and problems."""
+
+    async def main():
+        fresh = Monitor([]) if monitor is None else monitor
+        async with open_embedded(folder, fresh, Retention(), 20) as runtime:
+            for messages in submissions:
+                await runtime.submit(messages)
+            view = runtime.view
+            changes = [(c.alert.stay, c.alert.kind, c.alert.change) for c in view.changes()]
+            set_aside = view.archive.page(Rejection).rows
+            return dict(view.beds), changes, set_aside, runtime.health().problems
+
+    return asyncio.run(main())
+
+
+def damage(folder, statement):
+    with closing(sqlite3.connect(folder / "checkpoints.db", isolation_level=None)) as database:
+        database.execute(statement)
+
+
+@pytest.fixture
+def before(tmp_path):
+    """Two runs, so that each stay has two generations of checkpoint."""
+    run(tmp_path, ADMITS, [observe("a", 10, "heart_rate", 150)])
+    return run(tmp_path, [observe("a", 70, "spo2", 80), observe("b", 70, "spo2", 97)])
+
+
+@pytest.mark.parametrize("which", ["generation = 2", "true"])
+def test_a_damaged_checkpoint_is_rebuilt_from_the_log(tmp_path, before, which):
+    damage(tmp_path, f"UPDATE states SET state = zeroblob(99) WHERE stay = 'a' AND {which}")
+    *after, problems = run(tmp_path)
+    assert after == list(before[:3])
+    assert "rebuilt from the log" in problems[0]
+    assert run(tmp_path) == before
+
+
+@pytest.mark.parametrize("kept", [0, 4096])
+def test_a_wrecked_checkpoint_file_is_rebuilt_from_the_log(tmp_path, before, kept):
+    path = tmp_path / "checkpoints.db"
+    path.write_bytes(path.read_bytes()[:kept].ljust(path.stat().st_size, b"\xee"))
+    *after, problems = run(tmp_path)
+    assert after == list(before[:3])
+    assert "checkpoints.db was damaged" in problems[0]
+
+
+def test_a_wrecked_log_stops_the_server_with_advice(tmp_path, before):
+    (tmp_path / "log.db").write_bytes(b"\xee" * 9000)
+    with pytest.raises(WardwatchError, match=r"log\.db is damaged.*backup"):
+        run(tmp_path)
+
+
+def test_a_reading_that_has_left_the_monitor_is_corrected_from_the_log(tmp_path):
+    readings = [observe("a", minute, "potassium", 4.0) for minute in range(70, 80)]
+    run(tmp_path, ADMITS, [observe("a", 10, "potassium", 6.1)], readings)
+    mended = Correct(
+        stay="a", time=START + timedelta(minutes=10), values=[Correction("potassium", 4.2)]
+    )
+
+    async def main():
+        async with open_embedded(tmp_path, Monitor([]), Retention(), 20) as runtime:
+            return await runtime.submit([mended]), runtime.view.hours("a")
+
+    set_aside, (hour,) = asyncio.run(main())
+    assert set_aside == []
+    assert hour.values["potassium"] == pytest.approx(4.2)
+
+
+class Fragile(Monitor):
+    """Fails on one value, and only after it has changed its state."""
+
+    def step(self, entries):
+        step = super().step(entries)
+        if any(getattr(entry.message, "values", None) == [Value("dbp", 13)] for entry in entries):
+            raise ZeroDivisionError
+        return step
+
+
+def test_a_message_that_breaks_the_monitor_costs_no_other_its_alert(tmp_path):
+    batch = [observe("a", 5, "spo2", 80), observe("a", 6, "dbp", 13), observe("b", 7, "sbp", 70)]
+    beds, changes, set_aside, problems = run(tmp_path, ADMITS, batch, monitor=Fragile([]))
+    assert changes == [("a", "spo2_low", "raised"), ("b", "sbp_low", "raised")]
+    assert [rejection.cause for rejection in set_aside] == ["monitor_fault"]
+    assert list(beds["a"].readings) == ["spo2"]
+    assert problems == ["the monitor failed on a message"]
+    (tmp_path / "checkpoints.db").unlink()
+    assert run(tmp_path, monitor=Fragile([]))[:3] == (beds, changes, set_aside)
