@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -28,6 +29,7 @@ class Header:
     names: list[str]  # as written
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """The same text for `Heart Rate`, `heart_rate` and `HeartRate`."""
     return "".join(name.split()).replace("_", "").casefold()
@@ -64,12 +66,15 @@ def read_rows(
         body = lines[header.line + 1 :]
         if header.separator != "," and "," in text:
             body = [re.sub(r"(?<=\d),(?=\d)", ".", line) for line in body]
-        rows = [row for row in csv.reader(body, delimiter=header.separator) if "".join(row).strip()]
+        if '"' in text:
+            rows = list(csv.reader(body, delimiter=header.separator))
+        else:  # quicker, which tells over 40,000 files
+            rows = [line.split(header.separator) for line in body]
     if " " in text:
         rows = [[cell.strip() for cell in row] for row in rows]
-    width = len(header.names)
+    rows, width = list(filter(any, rows)), len(header.names)
     for row in rows:
-        if len(row) < width or any(row[width:]):
+        if len(row) != width and (len(row) < width or any(row[width:])):
             raise WardwatchError(f"{name} has a row of {len(row)} cells under {width} columns")
     return {name_key(column): place for place, column in enumerate(header.names)}, rows
 
@@ -82,12 +87,14 @@ def scan_table(path: Path, columns: Sequence[str], optional: Sequence[str] = ())
             table = pl.scan_parquet(path, glob=False)
             _require(path, table.collect_schema().names(), columns)
         else:
-            header = _header_with(path, first_lines(path), columns)
+            lines = first_lines(path)
+            header = _header_with(path, lines, columns)
             separator = header.separator
             table = pl.scan_csv(
                 path,
                 separator=separator,
                 skip_lines=header.line,
+                eol_char="\r" if lines[header.line].endswith("\r") else "\n",
                 infer_schema=False,
                 encoding="utf8-lossy",
                 glob=False,
@@ -100,6 +107,8 @@ def scan_table(path: Path, columns: Sequence[str], optional: Sequence[str] = ())
         text = pl.col(written[name_key(column)]).cast(pl.String).str.strip_chars()
         if separator != ",":
             text = text.str.replace(_DECIMAL_COMMA, "$1.$2")
+        if column.lower().endswith("id"):  # pandas turns ids into floats if one is missing
+            text = text.str.strip_suffix(".0")
         return pl.when(text != "").then(text)
 
     return table.select(cell(column).alias(column) for column in (*columns, *optional))
@@ -115,7 +124,7 @@ def read_table(path: Path, columns: Sequence[str], optional: Sequence[str] = ())
 def first_lines(path: Path) -> list[str]:
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         head = file.read(_HEAD_BYTES).decode("utf-8-sig", "replace")
-    return [line.rstrip("\n") for line in islice(io.StringIO(head, None), MAX_TITLE_LINES + 1)]
+    return list(islice(io.StringIO(head, newline=""), MAX_TITLE_LINES + 1))
 
 
 @contextmanager

@@ -1,13 +1,15 @@
 """The monitor's own messages, one JSON object to a line, as `wardwatch convert` prints them."""
 
 import codecs
+import io
+import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import msgspec
 
@@ -18,36 +20,68 @@ from wardwatch.simulator.history import History
 from wardwatch.simulator.source import Histories, Request
 
 MAX_LINE_BYTES = 2**20
+MAX_ARRAY_BYTES = 2**28
 _NO_STAY = ""
+_NO_ZONE = re.compile(r"[\d-]{10}[T ][\d:.]+")
 
 
 class _Addressed(msgspec.Struct):
     stay: str
+    time: Any = None
 
 
 def read(request: Request) -> Histories:
     """Stays may be interleaved, so a first pass notes where each one's lines are."""
-    if request.path.is_dir():
-        raise WardwatchError(f"{request.path} is a folder; name one JSON Lines file")
-    places: dict[str, array[int]] = defaultdict(lambda: array("q"))
-    decode = msgspec.json.Decoder(_Addressed).decode
-    with request.path.open("rb") as file:
-        for number, (offset, line) in enumerate(_lines(request.path, file)):
-            if line.strip():
-                try:
-                    stay = decode(line).stay
-                except (msgspec.DecodeError, UnicodeError, RecursionError):
-                    stay = _NO_STAY
-                places[stay].extend((number, offset))
+    if not request.path.is_file():
+        raise WardwatchError(f"{request.path} must be one JSON Lines file, not a folder or a pipe")
+    places = _index(request)
     stays = request.select(stay for stay in places if stay != _NO_STAY)
-    if places and set(places) == {_NO_STAY}:
+    unaddressed = [_NO_STAY] if _NO_STAY in places else []
+    chosen = {stay: places[stay] for stay in stays + unaddressed}
+    return Histories(_stays(request, chosen), len(stays))
+
+
+def _index(request: Request) -> "dict[str, array[int]]":
+    """For each stay, the number and the offset of each of its lines."""
+    places: dict[str, array[int]] = defaultdict(lambda: array("q"))
+    decode, zoned = msgspec.json.Decoder(_Addressed).decode, request.timezone is not None
+    with _open(request.path) as file:
+        for number, (offset, line) in enumerate(_lines(request.path, file)):
+            if not line.strip():
+                continue
+            try:
+                message = decode(line)
+                zoned = zoned or not _NO_ZONE.fullmatch(str(message.time))
+            except (msgspec.DecodeError, UnicodeError, RecursionError):
+                message = _Addressed(_NO_STAY)
+            places[message.stay].extend((number, offset))
+    if set(places) == {_NO_STAY}:
         raise WardwatchError(
             f"{request.path} has no line that is a message: "
             'each must be one JSON object in UTF-8, with a "stay"'
         )
-    unaddressed = [_NO_STAY] if _NO_STAY in places else []
-    chosen = {stay: places[stay] for stay in stays + unaddressed}
-    return Histories(_stays(request, chosen), len(stays))
+    if places and not zoned:
+        raise WardwatchError(f"{request.path}: its times have no time zone. Give --timezone")
+    return places
+
+
+def _open(path: Path) -> IO[bytes]:
+    """The file's lines. One that is a JSON array, as posted to a server, gives one per item."""
+    with path.open("rb") as file:
+        is_array = file.read(1024).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"[")
+    if not is_array:
+        return path.open("rb")
+    if path.stat().st_size > MAX_ARRAY_BYTES:
+        raise WardwatchError(
+            f"{path} is an array of over {MAX_ARRAY_BYTES >> 20} MB; use JSON Lines"
+        )
+    try:
+        items = msgspec.json.decode(
+            path.read_bytes().removeprefix(codecs.BOM_UTF8), type=list[msgspec.Raw]
+        )
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise WardwatchError(f"{path} is not a whole JSON array: {error}") from None
+    return io.BytesIO(b"\n".join(bytes(item).replace(b"\n", b" ") for item in items))
 
 
 def _lines(path: Path, file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
@@ -61,7 +95,7 @@ def _lines(path: Path, file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
 
 
 def _stays(request: Request, places: "dict[str, array[int]]") -> Iterator[History]:
-    with request.path.open("rb") as file:
+    with _open(request.path) as file:
         for stay, lines in places.items():
             history = History(stay, [])
             for number, offset in zip(lines[::2], lines[1::2], strict=True):

@@ -38,7 +38,8 @@ def _write(outcomes: list[Outcome], path: Path) -> None:
 def attach(histories: Iterator[History], path: Path) -> Iterator[History]:
     """The histories with this table's outcomes, which replace their own of the same name."""
     by_stay = defaultdict(list)
-    for row in read_table(path, ["stay", "name", "value"], ["time"]).iter_rows(named=True):
+    table = read_table(path, ["stay", "name", "value"], ["time"])
+    for row in table.with_columns(pl.col("name").str.to_lowercase()).iter_rows(named=True):
         try:
             outcome = msgspec.convert(row, Outcome, strict=False)
         except msgspec.ValidationError as error:

@@ -10,7 +10,7 @@ from pathlib import Path
 from wardwatch.clinical.messages import Admit, Discharge, Message, Observe, Rejection, Value
 from wardwatch.errors import WardwatchError
 from wardwatch.formats.tables import name_key, read_rows
-from wardwatch.simulator.archives import count_files, stay_files
+from wardwatch.simulator.archives import is_archive, stay_files
 from wardwatch.simulator.history import History, Outcome
 from wardwatch.simulator.readings import ORIGIN, lookup
 from wardwatch.simulator.source import Histories, Request
@@ -23,10 +23,9 @@ _MISSING = -1
 
 
 def read(request: Request) -> Histories:
-    total = count_files(request.path, ".txt")
-    if total is not None and request.path.is_dir():
-        total -= sum(map(_holds_outcomes, request.path.rglob("*.txt")))
-    return request.sift(_stays(request.path), total)
+    path = request.path
+    total = sum(map(_holds_a_stay, path.rglob("*.txt"))) if path.is_dir() else None
+    return request.sift(_stays(path), total)
 
 
 def _stays(path: Path) -> Iterator[History]:
@@ -34,10 +33,14 @@ def _stays(path: Path) -> Iterator[History]:
     for file, content in _outcome_files(path):
         outcomes.update(_outcomes(file, content))
     for file, content in stay_files(path, ".txt"):
-        if not _holds_outcomes(file):
+        if file == path or _holds_a_stay(file):
             history = _stay(file, content)
             history.outcomes = outcomes.get(history.stay, [])
             yield history
+
+
+def _holds_a_stay(file: Path) -> bool:
+    return file.stem[-1].isdigit() and not _holds_outcomes(file)  # not a licence or checksums
 
 
 def _holds_outcomes(file: Path) -> bool:
@@ -46,7 +49,7 @@ def _holds_outcomes(file: Path) -> bool:
 
 def _outcome_files(path: Path) -> Iterator[tuple[Path, bytes]]:
     """They lie beside the folders `set-a` and `set-b`, so they may be above what was asked for."""
-    if count_files(path, ".txt") is None:
+    if is_archive(path):
         yield from (pair for pair in stay_files(path, ".txt") if _holds_outcomes(pair[0]))
         return
     folder = path.resolve() if path.is_dir() else path.resolve().parent
@@ -74,6 +77,7 @@ def _stay(file: Path, content: bytes) -> History:
     place, rows = read_rows(file, content, ("Time", "Parameter", "Value"))
     when, what, how_much = place["time"], place["parameter"], place["value"]
     stay = next((row[how_much] for row in rows if _code(row[what]) == "recordid"), file.stem)
+    stay = stay.removesuffix(".0")
     history = History(stay, [])
     patient: dict[str, float] = {}
     charted: dict[datetime, list[Value]] = defaultdict(list)

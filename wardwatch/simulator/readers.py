@@ -1,6 +1,8 @@
 """Any supported input as histories, and how its format is told from its path."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import get_args
@@ -10,7 +12,7 @@ import msgspec
 from wardwatch.errors import WardwatchError
 from wardwatch.formats.mapping import DateOrder, Mapping, find_zone, load_mapping
 from wardwatch.formats.spreadsheet.sheets import SUFFIXES
-from wardwatch.formats.tables import first_lines, name_key, reading
+from wardwatch.formats.tables import first_lines, name_key, reading, scan_table
 from wardwatch.simulator import outcomes as outcome_table
 from wardwatch.simulator.archives import first_name, is_archive
 from wardwatch.simulator.database import table_files
@@ -30,7 +32,7 @@ FORMATS = {
     "hl7": "hl7",
     "fhir": "fhir",
 }
-_BY_TABLE = {"icustays": "mimic-iv", "chartevents": "mimic-iv", "patient": "eicu", "dyn": "yaib"}
+_BY_TABLE = {"icustays": "mimic-iv", "chartevents": "mimic-iv", "dyn": "yaib"}
 _BY_SUFFIX = {
     ".psv": "physionet2019",
     ".hl7": "hl7",
@@ -113,7 +115,7 @@ def _candidates(path: Path) -> Iterator[str]:
         yield from [] if name is None else [_BY_SUFFIX.get(name.suffix, "physionet2012")]
     elif not path.is_dir():
         yield from _by_sight(path)
-    elif databases := [name for table, name in _BY_TABLE.items() if table in table_files(path)]:
+    elif databases := list(_databases(table_files(path))):
         yield from databases
     elif find_table(path):
         yield "vienna"
@@ -125,6 +127,13 @@ def _candidates(path: Path) -> Iterator[str]:
                 kinds.setdefault((file.suffix.lower(), file.stem.isdigit()), file)
         found = {name for file in kinds.values() for name in _by_sight(file)}
         yield from found - {"csv"} or found  # a manifest beside messages is no export
+
+
+def _databases(tables: dict[str, Path]) -> Iterator[str]:
+    yield from (name for table, name in _BY_TABLE.items() if table in tables)
+    with suppress(KeyError, WardwatchError):  # any export may have a table of this name
+        scan_table(tables["patient"], ["patientunitstayid"])
+        yield "eicu"
 
 
 def _by_sight(file: Path) -> Iterator[str]:
@@ -140,7 +149,7 @@ def _by_sight(file: Path) -> Iterator[str]:
             head = name_key("".join(first_lines(file)))
         if suffix != ".txt":
             yield "fhir" if '"resourcetype"' in head else "jsonl"
-        elif "recordid" in head and "parameter" in head:
+        elif re.search(r"time\W+parameter|parameter\W+value|recordid\W+\d", head):
             yield "physionet2012"
         elif head.startswith(("msh|", "fhs|", "bhs|")):
             yield "hl7"

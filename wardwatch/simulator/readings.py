@@ -90,7 +90,7 @@ def add_readings(histories: Mapping[str, History], readings: pl.DataFrame) -> No
         group: list[Value] = []
         for value, text in zip(values[start:end], texts[start:end], strict=True):
             settled = value.value is not None or (corrects and text is None)
-            group += [value] if settled else _from_text(history, time, value, text)
+            group += [value] if settled else read_text(history, time, value.code, text, value.unit)
         if group and corrects:
             revised = [Correction(v.code, v.value, v.unit, v.comparator) for v in group]
             history.messages.append(Correct(stay=stay, time=time, known=known, values=revised))
@@ -114,9 +114,12 @@ def set_aside(
         )
 
 
-def _from_text(history: History, time: datetime, blank: Value, text: str | None) -> list[Value]:
+def read_text(
+    history: History, time: datetime, code: str, text: str | None, unit: str | None = None
+) -> list[Value]:
+    """The readings in a cell that is no plain number. If there are none, it is set aside."""
     try:
-        return values_from_text(blank.code, text or "", blank.unit)
+        return values_from_text(code, text or "", unit)
     except UnusableValue as problem:
         history.rejected.append(
             Rejection(
@@ -124,7 +127,7 @@ def _from_text(history: History, time: datetime, blank: Value, text: str | None)
                 reason=str(problem),
                 stay=history.stay,
                 time=time,
-                code=blank.code,
+                code=code,
                 value=text and text[:200],
             )
         )

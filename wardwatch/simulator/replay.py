@@ -1,8 +1,7 @@
 """Histories through the monitor at full speed."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from wardwatch.clinical.messages import Discharge, Observe, Rejection
 from wardwatch.errors import WardwatchError
 from wardwatch.models.forecaster import Forecaster
 from wardwatch.simulator.history import History, Outcome, released, timeline
+from wardwatch.simulator.summary import Summary
 from wardwatch.stream.monitor import ClosedHours, Monitor, Step
 from wardwatch.stream.monitor.census import MAX_GAP
 from wardwatch.stream.monitor.moment import STATUSES
@@ -52,16 +52,6 @@ REJECTED_COLUMNS: dict[str, Any] = {
 
 
 @dataclass
-class Summary:
-    stays: int = 0
-    hours: int = 0
-    values: int = 0  # that were used
-    alerts: int = 0
-    set_aside: Counter[str] = field(default_factory=Counter)  # by cause
-    unknown_codes: Counter[str] = field(default_factory=Counter)
-
-
-@dataclass
 class Replayed:
     forecasts: pl.DataFrame
     alerts: pl.DataFrame  # one row for each change to an alert
@@ -86,7 +76,7 @@ def steps(
         while len(playing) < STAYS_AT_ONCE and held < MESSAGES_AT_ONCE:
             if (history := next(waiting, None)) is None:
                 break
-            if history.stay in seen:
+            if history.stay in seen and history.messages:
                 raise WardwatchError(f"stay {history.stay} is in the input twice")
             seen.add(history.stay)
             messages = timeline(history, rejected)
@@ -119,7 +109,7 @@ def replay(
     summary, outcomes = Summary(), []
 
     def count(history: History, entries: list[Entry]) -> None:
-        summary.stays += 1
+        summary.stays += bool(entries)
         summary.values += sum(len(e.message.values) for e in entries if type(e.message) is Observe)
         outcomes.extend(history.outcomes)
 
@@ -130,11 +120,8 @@ def replay(
         rejected += step.rejected
         summary.hours += sum(len(closed.stays) for closed in step.closed)
         summary.alerts += sum(alert.seq == 1 for alert in step.alerts)
-        for rejection in step.rejected:
-            summary.set_aside[rejection.cause] += 1
-            summary.values -= rejection.partition is not None and rejection.code is not None
-            if rejection.cause == "unknown_code":
-                summary.unknown_codes[rejection.code or ""] += 1
+        for rejection in step.rejected:  # the monitor's own have a place in the log
+            summary.note([rejection], counted_as_used=rejection.partition is not None)
         on_progress(summary)
     return Replayed(
         pl.concat(forecasts).sort("stay", "hour", maintain_order=True),

@@ -33,8 +33,11 @@ def read(request: Request) -> Histories:
         raise WardwatchError(f"{request.path} has no CSV file with a BloodCulture column")
     tests = lookup("vienna_items")["item"].to_list()
     table = read_table(path, ["ID", "SEX", "AGE"], ["BloodCulture", *tests])
-    if table["ID"].has_nulls() or table["ID"].is_duplicated().any():
-        raise WardwatchError(f"{path}: every row needs an ID of its own")
+    if (
+        not table["ID"].fill_null("").str.contains(r"^\d+$").all()
+        or table["ID"].is_duplicated().any()
+    ):
+        raise WardwatchError(f"{path}: every row needs a whole number of its own as its ID")
     table = table.filter(pl.col("ID").is_in(request.select(table["ID"])))
     return Histories(
         (history for part in table.iter_slices(2000) for history in _stays(part, tests)), len(table)

@@ -12,7 +12,7 @@ from wardwatch.formats.tables import name_key
 _HEADINGS: dict[Role, str] = {
     "stay": "stay stayid icustayid encounter encounterid visit visitid visitnumber admissionid "
     "caseid csn",
-    "patient": "patient patientid patientnumber mrn subjectid pid id",
+    "patient": "patient patientid patientnumber mrn subjectid pid",
     "time": "time datetime timestamp charttime observationtime observed observedat measured "
     "measuredat taken takenat collected collectedat recordedat",
     "date": "date",
@@ -58,7 +58,7 @@ def resolve(name: str, mapping: Mapping) -> tuple[str, str | None] | None:
 
 def likeness(headings: list[str], mapping: Mapping) -> int:
     """How many of a row's cells are known as headings."""
-    known = {*" ".join(_HEADINGS.values()).split(), *map(_key, mapping.columns.values())}
+    known = {"id", *" ".join(_HEADINGS.values()).split(), *map(_key, mapping.columns.values())}
     return sum(_key(cell) in known or resolve(cell, mapping) is not None for cell in headings)
 
 
@@ -70,6 +70,8 @@ def find_layout(source: str, headings: list[str], mapping: Mapping) -> Layout:
             roles.pop(role, None)
     if "patient" in roles:
         roles.setdefault("stay", roles["patient"])
+    if "stay" not in roles and "id" in (keys := list(map(_key, headings))):
+        roles["stay"] = keys.index("id")  # only as a last resort: it may number the rows
     if "time" not in roles and "date" in roles:
         roles["time"] = roles.pop("date")
     for place, heading in enumerate(headings):

@@ -7,7 +7,7 @@ from wardwatch.errors import WardwatchError
 from wardwatch.formats.mapping import BLOOD_PRESSURE
 
 MISSING = ["na", "n/a", "#n/a", "nan", "null", "-", "--", "–", "—", "."]
-_DIGITS = r"\d+(?:[.,]\d+|[ '’\xa0\u202f]\d{3}(?!\d))*|[.,]\d+"
+_DIGITS = r"\d+(?:[.,]\d+|[ '’]\d{3}(?!\d))*|[.,]\d+"
 _RESULT = re.compile(
     rf"(?P<bound>[<>]=?|[≤≥])?\s*(?P<sign>[-+−])?(?P<digits>{_DIGITS})(?P<power>[eE][-+]?\d+)?"
     r"\s*(?P<unit>(?:[^\W\d]|[%°℃℉\[]|/[^\W\d]).*)?"

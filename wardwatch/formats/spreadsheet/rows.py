@@ -54,7 +54,7 @@ def read_export(path: Path, mapping: Mapping, zone: tzinfo | None) -> Export:
         if any(sheet is table for table in tables):
             _read_sheet(export, sheet, mapping, zone)
         else:  # a cover or a page of notes
-            export.unmapped[f"all of {sheet.name.rstrip(',')}"] += max(len(sheet.cells), 1)
+            export.unmapped[f"all of {sheet.name}"] += max(len(sheet.cells), 1)
     return export
 
 
@@ -66,6 +66,7 @@ def _read_sheet(export: Export, sheet: Sheet, mapping: Mapping, zone: tzinfo | N
         (pl.col(str(layout.roles[r])) if r in layout.roles else pl.lit(None, pl.String)).alias(r)
         for r in (*_TEXTS, *TIMES)
     )
+    rows = rows.with_columns(pl.col("stay", "patient").str.replace(r"^(\d+)\.0$", "$1"))
     if "date" in layout.roles:
         rows = rows.with_columns(time=_date_and_time())
     for unusable, reason in (

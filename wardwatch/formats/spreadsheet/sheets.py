@@ -35,6 +35,8 @@ def read_sheets(path: Path, mapping: Mapping) -> Iterator[Sheet]:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as packed:
             size = sum(member.file_size for member in packed.infolist())
+    if not size:
+        raise WardwatchError(f"{path} is empty")
     if size > MAX_BYTES:
         raise WardwatchError(f"{path} is over the limit of {MAX_BYTES >> 30} GB; split it by stay")
     if path.suffix.lower() in WORKBOOKS:
@@ -88,7 +90,7 @@ def _workbook(path: Path, mapping: Mapping) -> Iterator[Sheet]:
             if not top:
                 continue
             line = max(range(len(top)), key=lambda n: likeness(top[n], mapping))
-            source = f"{path}, sheet {name!r},"
+            source = f"{path} [{name}]"
             cells.columns = [str(place) for place in range(cells.width)]
             cells = cells.with_row_index("row", 1).with_columns(overlong=False).slice(line + 1)
             yield _sheet(source, _headings(source, top[line]), cells, ".")
@@ -100,12 +102,18 @@ def _workbook(path: Path, mapping: Mapping) -> Iterator[Sheet]:
 def _headings(source: str, cells: list[str]) -> list[str]:
     if len(cells) > MAX_COLUMNS:
         raise WardwatchError(f"{source} is over the limit of {MAX_COLUMNS} columns")
-    return [cell.strip().strip('"') for cell in cells]
+    return pl.select(_tidy(pl.lit(pl.Series(cells, dtype=pl.String)))).to_series().to_list()
+
+
+def _tidy(text: pl.Expr) -> pl.Expr:
+    """One spelling for what looks alike. Powers go first, or 10⁹ would become 109."""
+    powers = {"0³": "0^3", "0⁶": "0^6", "0⁹": "0^9", "0¹²": "0^12", "×": "x"}
+    return text.str.replace_many(powers).str.normalize("NFKC").str.strip_chars(' \t\r\n"')
 
 
 def _sheet(name: str, headings: list[str], cells: pl.DataFrame, decimal: str | None) -> Sheet:
     places = [str(place) for place in range(len(headings))]
-    cells = cells.with_columns(pl.col(places).str.strip_chars().replace("", None))
+    cells = cells.with_columns(_tidy(pl.col(places)).replace("", None))
     filled = pl.any_horizontal(False, *(pl.col(place).is_not_null() for place in places))
     # Printed reports repeat the header on each page.
     header = pl.all_horizontal(

@@ -117,6 +117,8 @@ def _machine_time(text: str) -> str:
     if re.fullmatch(r"[3-6]\d{4}([.,]\d+)?", text):
         seconds = round(float(text.replace(",", ".")) * 86400)
         return f"{_EXCEL_EPOCH + timedelta(seconds=seconds):%Y-%m-%d %H:%M:%S}"
+    if day := re.fullmatch(r"([3-6]\d{4})( .+)", text):
+        return f"{_EXCEL_EPOCH + timedelta(days=int(day[1])):%Y-%m-%d}{day[2]}"
     if re.fullmatch(r"1[0-8]\d{8}", text):
         return datetime.fromtimestamp(int(text), UTC).isoformat()
     return text
