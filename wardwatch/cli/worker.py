@@ -84,10 +84,6 @@ def faults(
     from tempfile import TemporaryDirectory
 
     from wardwatch.errors import WardwatchError
-    from wardwatch.stream.kafka.settings import require_extra
-
-    require_extra()
-
     from wardwatch.validation.kafka.faults import random_trial
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -18,7 +18,6 @@ from wardwatch.stream.tasks import beside
 
 # isort: split
 import faust
-from faust.types import TP
 
 SESSION_TIMEOUT = 6  # seconds of silence that lose a worker its partitions; brokers allow no less
 HANDOVER = 4  # seconds allowed for last checkpoints, and again for leaving the group
@@ -79,12 +78,14 @@ class Agent:
 
     async def _receive(self, stream: Any) -> None:
         async for event in stream.events():
-            await self._inbox.put(event.message)
+            m, stamp = event.message, round(1000 * event.message.timestamp)
+            await self._inbox.put(Stored(m.partition, m.offset, m.key, m.value, m.headers, stamp))
 
     async def _revoked(self, *_: Any, **__: Any) -> None:
         await _briefly(self._worker.save_all())
 
-    async def _assigned(self, _: Any, assigned: set[TP], **__: Any) -> None:
+    async def _assigned(self, *arguments: Any, **__: Any) -> None:
+        _, assigned = arguments
         missed = self.app.consumer_generation_id != self._generation + 1
         self._generation = self.app.consumer_generation_id
         await self._inbox.put(_Assigned({place.partition for place in assigned}, missed))

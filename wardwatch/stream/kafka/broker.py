@@ -96,6 +96,9 @@ class Broker:
             "node.id": 1,
             "log.dirs": (folder / "log").resolve().as_posix(),
             "listeners": ",".join(f"{name}://127.0.0.1:{at}" for name, at in ports.items()),
+            "listener.security.protocol.map": ",".join(
+                ["PLAINTEXT:PLAINTEXT", "CONTROLLER:PLAINTEXT", *(f"{n}:{n}" for n in listeners)]
+            ),
             "controller.listener.names": "CONTROLLER",
             "controller.quorum.voters": f"1@127.0.0.1:{controller}",
             **SMALL,

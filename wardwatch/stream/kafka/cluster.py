@@ -4,12 +4,11 @@ import re
 from functools import lru_cache
 from typing import Any, Literal
 
-from wardwatch.errors import WardwatchError
-from wardwatch.stream.kafka.settings import KafkaSettings, require_extra
+from wardwatch.errors import WardwatchError, needing
+from wardwatch.stream.kafka.settings import KafkaSettings
 
-require_extra()
-
-from aiokafka.partitioner import murmur2  # noqa: E402
+with needing("kafka"):  # every module that uses a Kafka library imports this one first
+    from aiokafka.partitioner import murmur2
 
 Topic = Literal[
     "messages",

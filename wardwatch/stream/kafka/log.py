@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from wardwatch.stream.kafka.cluster import REQUEST_TIMEOUT, Cluster, Topic
 from wardwatch.stream.kafka.topics import Unreachable
@@ -33,15 +33,15 @@ class Outgoing(NamedTuple):
     headers: Headers = ()
 
 
-class Stored(Protocol):
-    """A record as Faust or aiokafka hands it over."""
+class Stored(NamedTuple):
+    """A record in its place. aiokafka's own have these fields too, and pass for it."""
 
     partition: int
     offset: int
     key: bytes | None
     value: bytes | None
-    headers: Any
-    timestamp: Any
+    headers: Headers
+    timestamp: int  # Unix milliseconds
 
 
 class Writer:

@@ -2,7 +2,6 @@
 
 import os
 import ssl
-from importlib.util import find_spec
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -70,8 +69,3 @@ class KafkaSettings(Struct, forbid_unknown_fields=True, frozen=True):
                 f"kafka.ca_file, kafka.cert_file or kafka.key_file cannot be used: {error}"
             ) from None
         return context
-
-
-def require_extra() -> None:
-    if not all(map(find_spec, ("aiokafka", "faust", "kafka"))):
-        raise WardwatchError("Kafka needs the kafka extra: pip install '.[kafka]'")

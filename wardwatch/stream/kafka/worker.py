@@ -99,7 +99,7 @@ class Worker:
                 await self._save(number, held, checkpoint)
 
     async def save_all(self) -> None:
-        """Spare the next worker a replay, which under other rules might not give the same alerts."""
+        """Spare the next worker a replay, which under other rules might give other alerts."""
         async with self._busy:
             if not self._unsent:
                 changed = {n: held for n, held in self._held.items() if held.position > held.saved}
@@ -132,22 +132,21 @@ class Worker:
             if expected is None or record.offset < expected:
                 continue
             if record.offset > expected:
-                await self._apply(run, per_second=1)
+                await self._apply(run)
                 await patiently("catch up", partial(self._catch_up, record))
                 run = []
             run.append(record)
             following[record.partition] = record.offset + 1
-        await self._apply(run, per_second=1)
+        await self._apply(run)
 
-    async def _apply(self, records: Sequence[Stored], per_second: int) -> None:
-        """Faust gives timestamps in seconds, and aiokafka in thousandths."""
+    async def _apply(self, records: Sequence[Stored]) -> None:
         if not records:
             return
         entries: list[Entry] = []
         output: list[Outgoing] = []
         reached: dict[int, tuple[int, float]] = {}
         for record in records:
-            received = record.timestamp / per_second
+            received = record.timestamp / 1000
             reached[record.partition] = record.offset + 1, received
             if entry := read_input(self._manifest, record, received, output):
                 entries.append(entry)
@@ -167,7 +166,7 @@ class Worker:
         number, held = delivered.partition, self._held[delivered.partition]
         async for batch in read(self._cluster, "messages", number, held.position, delivered.offset):
             await self._report_missing(number, batch[0].offset)
-            await self._apply(batch, per_second=1000)
+            await self._apply(batch)
         await self._report_missing(number, delivered.offset)
 
     async def _report_missing(self, number: int, found: int) -> None:
@@ -188,7 +187,7 @@ class Worker:
         if checkpoint.position > (await kept(self._cluster, "messages", number)).stop:
             raise WardwatchError(
                 f"partition {number} of {self._cluster.name('messages')} ends before its "
-                "checkpoint, so it was cut short or made anew; restore it, or use a new kafka.prefix"
+                "checkpoint: it was cut short or made anew; restore it, or use a new kafka.prefix"
             )
         return checkpoint
 

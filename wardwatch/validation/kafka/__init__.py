@@ -1,0 +1,1 @@
+"""Trials of the Kafka runtime on a real broker, with real workers."""
