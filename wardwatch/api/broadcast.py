@@ -1,17 +1,16 @@
 """The view's news as websocket frames. Each record is encoded once, however many are watching."""
 
 import asyncio
-import time
-from collections import defaultdict, deque
-from collections.abc import AsyncIterator, Iterator
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from time import monotonic
 
-import msgspec
 from msgspec import Raw
 
 from wardwatch.api.access import shown
+from wardwatch.api.audience import Audience, Client, Frame, encode, make_frame
 from wardwatch.api.station import Station
 from wardwatch.api.tokens import Token
 from wardwatch.stream.records import Alert, Bed
@@ -19,79 +18,67 @@ from wardwatch.stream.tasks import beside
 from wardwatch.stream.view import News
 
 HEARTBEAT_SECONDS = 1.0
-MERGE_AFTER = 2.0  # seconds behind, after which a new snapshot replaces what is waiting
 CUT_OFF_AFTER = 10.0  # seconds spent on one frame
 MISSED_PER_FRAME = 500
 REVOKED, TOO_SLOW = (4401, "the token was revoked"), (4408, "the client reads too slowly")
 
-_encode = msgspec.json.Encoder().encode
 
+@dataclass(slots=True)
+class _WardNews:
+    changed: dict[str, None] = field(default_factory=dict)  # stays
+    urgent: list[str] = field(default_factory=list)  # those that arrived, or whose alerts changed
+    left: list[Bed] = field(default_factory=list)
+    alerts: list[Alert] = field(default_factory=list)
+    _encoded: dict[bool, list[Raw]] = field(default_factory=dict)
 
-class Audience(NamedTuple):
-    """Clients that are sent the same frames."""
-
-    wards: tuple[str, ...] | None
-    identities: bool
-
-    def covers(self, ward: str | None) -> bool:
-        return self.wards is None or ward in self.wards
-
-
-class Frame(NamedTuple):
-    text: str
-    cursor: str | None  # where a client that has read it stands
-    made: float
-
-
-@dataclass(eq=False)
-class Client:
-    token: Token
-    audience: Audience
-    cursor: str | None
-    ended: asyncio.Future[tuple[int, str]]  # the close code and reason
-    waiting: deque[Frame] = field(default_factory=deque)
-    wake: asyncio.Event = field(default_factory=asyncio.Event)
-    needs_snapshot: bool = True
-    sending_since: float | None = None
+    def encoded_alerts(self, identities: bool) -> list[Raw]:
+        if identities not in self._encoded:
+            self._encoded[identities] = [Raw(encode(shown(a, identities))) for a in self.alerts]
+        return self._encoded[identities]
 
 
 class Broadcast:
     def __init__(self, station: Station) -> None:
         self._station, self._view = station, station.view
-        self._clients: dict[Audience, set[Client]] = {}
+        self._audiences: dict[tuple[tuple[str, ...] | None, bool], Audience] = {}
         self._beds: dict[bool, dict[str, Raw]] = {True: {}, False: {}}  # by `identities`, by stay
+        self._beds_wait = asyncio.Event()
         self._view.listeners.append(self._announce)
         station.metrics.displays.set_function(self.__len__)
 
     def __len__(self) -> int:
-        return sum(map(len, self._clients.values()))
+        return sum(len(audience.clients) for audience in self._audiences.values())
 
     @contextmanager
     def joined(
         self, token: Token, wards: tuple[str, ...] | None, cursor: str | None
     ) -> Iterator[Client]:
-        audience = Audience(wards, token.sees_identities)
-        client = Client(token, audience, cursor, asyncio.get_running_loop().create_future())
-        self._clients.setdefault(audience, set()).add(client)
+        key = (wards, token.sees_identities)
+        audience = self._audiences.setdefault(key, Audience(*key))
+        client = Client(
+            token, audience, cursor, self._station.metrics.slow_displays.labels("merged").inc
+        )
+        audience.clients.add(client)
         try:
             yield client
         finally:
-            self._clients[audience].remove(client)
-            if not self._clients[audience]:
-                del self._clients[audience]
+            audience.clients.remove(client)
+            if not audience.clients:
+                del self._audiences[key]
 
     async def frames(self, client: Client) -> AsyncIterator[str]:
         """What to send to the client, for ever."""
         while True:
             if client.waiting:
                 frame = client.waiting.popleft()
-                client.sending_since = time.monotonic()
+                client.sending_since = monotonic()
                 yield frame.text
                 client.sending_since = None
                 client.cursor = client.cursor if frame.cursor is None else frame.cursor
             elif client.needs_snapshot:
-                await asyncio.sleep(0)
                 self._catch_up(client)
+                if client.needs_snapshot:
+                    await asyncio.sleep(0)
             else:
                 client.wake.clear()
                 await client.wake.wait()
@@ -100,7 +87,7 @@ class Broadcast:
         while True:
             await asyncio.sleep(HEARTBEAT_SECONDS)
             heartbeat = self._heartbeat()
-            for client in (client for clients in self._clients.values() for client in clients):
+            for client in (c for audience in self._audiences.values() for c in audience.clients):
                 if client.ended.done():
                     continue
                 if not self._station.tokens.holds(client.token):
@@ -109,46 +96,34 @@ class Broadcast:
                     self._station.metrics.slow_displays.labels("cut_off").inc()
                     client.ended.set_result(TOO_SLOW)
                 else:
-                    self._offer(client, heartbeat)
+                    client.offer(heartbeat)
 
-    def _offer(self, client: Client, frame: Frame) -> None:
-        if client.needs_snapshot:
-            return
-        if client.waiting and frame.made - client.waiting[0].made > MERGE_AFTER:
-            self._station.metrics.slow_displays.labels("merged").inc()
-            client.waiting.clear()
-            client.needs_snapshot = True
-        else:
-            client.waiting.append(frame)
-        client.wake.set()
+    async def send_waiting_beds(self) -> None:
+        while await self._beds_wait.wait():
+            await asyncio.sleep(0.05)
+            self._beds_wait.clear()
+            for audience in self._audiences.values():
+                self._send(audience, [])
 
     def _catch_up(self, client: Client) -> None:
         """Queue a page of what the client missed and, with the last page, a snapshot."""
         view, audience = self._view, client.audience
         changes = [] if client.cursor is None else view.changes(client.cursor, MISSED_PER_FRAME)
-        if missed := [
-            shown(alert, audience.identities)
-            for alert in (change.alert for change in changes)
-            if audience.covers(alert.ward) and not alert.shadow
-        ]:
-            client.waiting.append(_frame("missed", changes[-1].cursor, alerts=missed))
+        if missed := self._for(audience, (change.alert for change in changes)):
+            client.waiting.append(make_frame("missed", changes[-1].cursor, alerts=missed))
         elif changes:
             client.cursor = changes[-1].cursor
         if len(changes) == MISSED_PER_FRAME:
             return
-        beds = [bed for bed in view.beds.values() if audience.covers(bed.ward)]
-        alerts = [
-            shown(alert, audience.identities)
-            for held in view.open_alerts.values()
-            for alert in held.values()
-            if audience.covers(self._ward(alert)) and not alert.shadow
-        ]
-        snapshot = _frame(
+        stays = [stay for stay, bed in view.beds.items() if audience.covers(bed.ward)]
+        snapshot = make_frame(
             "snapshot",
             view.cursor,
             time=self._station.runtime.now(),
-            beds=[self._encoded(bed, audience.identities) for bed in beds],
-            alerts=alerts,
+            beds=[self._encoded(stay, audience.identities) for stay in stays],
+            alerts=self._for(
+                audience, (a for held in view.open_alerts.values() for a in held.values())
+            ),
         )
         client.waiting += (snapshot, self._heartbeat())
         client.needs_snapshot = False
@@ -157,72 +132,78 @@ class Broadcast:
         for encoded in self._beds.values():
             for _, bed in news.beds if encoded else ():
                 encoded.pop(bed.stay, None)
-        if not self._clients:
-            return
-        beds: dict[str | None, list[Bed]] = defaultdict(list)
-        left: dict[str | None, list[Bed]] = defaultdict(list)
-        alerts: dict[str | None, list[Alert]] = defaultdict(list)
+        if self._audiences:
+            wards = self._by_ward(news)
+            for audience in self._audiences.values():
+                watched = wards if audience.wards is None else audience.wards
+                if heard := [wards[ward] for ward in watched if ward in wards]:
+                    self._send(audience, heard)
+
+    def _by_ward(self, news: News) -> dict[str | None, _WardNews]:
+        wards: dict[str | None, _WardNews] = defaultdict(_WardNews)
         for alert in news.alerts:
             if not alert.shadow:
-                alerts[self._ward(alert)].append(alert)
+                wards[self._ward(alert)].alerts.append(alert)
+                wards[self._ward(alert)].urgent.append(alert.stay)
+        told = {alert.id for alert in news.alerts}
         for was, bed in news.beds:
-            if not bed.discharged:
-                beds[bed.ward].append(bed)
+            ward = wards[bed.ward]
             if was and (bed.discharged or bed.ward != was.ward):
-                left[was.ward].append(bed)
-                # Its alerts go with it, even if their own change of ward comes later.
-                held = self._view.open_alerts.get(bed.stay, {}).values()
-                alerts[bed.ward] += [a for a in held if not a.shadow and a.ward != bed.ward]
-        touched = {*beds, *left, *alerts}
-        encoded_alerts: dict[tuple[str | None, bool], list[Raw]] = {}
-        for audience, clients in self._clients.items():
-            wards = touched if audience.wards is None else touched.intersection(audience.wards)
-            if not wards:
+                wards[was.ward].left.append(bed)
+            if bed.discharged:
                 continue
-            identities = audience.identities
-            for ward in wards:
-                if (ward, identities) not in encoded_alerts:
-                    encoded_alerts[ward, identities] = [
-                        Raw(_encode(shown(alert, identities))) for alert in alerts.get(ward, ())
-                    ]
-            frame = _frame(
-                "changes",
-                self._view.cursor,
-                beds=[self._encoded(b, identities) for w in wards for b in beds.get(w, ())],
-                alerts=[raw for ward in wards for raw in encoded_alerts[ward, identities]],
-                gone=[
-                    bed.stay
-                    for ward in wards
-                    for bed in left.get(ward, ())
-                    if bed.discharged or not audience.covers(bed.ward)
-                ],
-            )
-            for client in clients:
-                self._offer(client, frame)
+            ward.changed[bed.stay] = None
+            if not was or bed.ward != was.ward:
+                ward.urgent.append(bed.stay)
+                # Its alerts come with it, even if their own change of ward is published apart.
+                held = self._view.open_alerts.get(bed.stay, {}).values()
+                ward.alerts += [a for a in held if not a.shadow and a.id not in told]
+        return wards
+
+    def _send(self, audience: Audience, heard: Sequence[_WardNews]) -> None:
+        left = (bed for ward in heard for bed in ward.left)
+        gone = [bed.stay for bed in left if bed.discharged or not audience.covers(bed.ward)]
+        for stay in gone:
+            audience.changed.pop(stay, None)
+        for ward in heard:
+            audience.changed.update(ward.changed)
+        beds = audience.take_beds((stay for ward in heard for stay in ward.urgent), self._encoded)
+        alerts = [
+            a for ward in heard if ward.alerts for a in ward.encoded_alerts(audience.identities)
+        ]
+        if beds or alerts or gone:
+            frame = make_frame("changes", self._view.cursor, beds=beds, alerts=alerts, gone=gone)
+            for client in audience.clients:
+                client.offer(frame)
+        if audience.changed:
+            self._beds_wait.set()
+
+    def _for(self, audience: Audience, alerts: Iterable[Alert]) -> list[Alert]:
+        return [
+            shown(alert, audience.identities)
+            for alert in alerts
+            if audience.covers(self._ward(alert)) and not alert.shadow
+        ]
 
     def _ward(self, alert: Alert) -> str | None:
+        """Where the patient is now."""
         return self._view.beds.get(alert.stay, alert).ward
 
-    def _encoded(self, bed: Bed, identities: bool) -> Raw:
+    def _encoded(self, stay: str, identities: bool) -> Raw:
         held = self._beds[identities]
-        if bed.stay not in held:
-            held[bed.stay] = Raw(_encode(shown(bed, identities)))
-        return held[bed.stay]
+        if stay not in held:
+            held[stay] = Raw(encode(shown(self._view.beds[stay], identities)))
+        return held[stay]
 
     def _heartbeat(self) -> Frame:
         health, now = self._station.health(), self._station.runtime.now()
-        return _frame(
+        return make_frame(
             "heartbeat", None, time=now, live=health.live, lag=health.lag, problems=health.problems
         )
-
-
-def _frame(kind: str, cursor: str | None, **fields: object) -> Frame:
-    head = {"type": kind} if cursor is None else {"type": kind, "cursor": cursor}
-    return Frame(_encode(head | fields).decode(), cursor, time.monotonic())
 
 
 @asynccontextmanager
 async def broadcasting(station: Station) -> AsyncIterator[None]:
     station.parts[Broadcast] = broadcast = Broadcast(station)
-    async with beside(broadcast.beat()):
+    async with beside(broadcast.beat(), broadcast.send_waiting_beds()):
         yield

@@ -123,3 +123,20 @@ def test_a_slow_client_is_merged_or_cut_off_and_holds_up_nobody(server, admin, w
                 break
         assert (seen, len(frame["beds"])) == (["raised", "resolved"], 199)
         eventually(lambda: slow_displays(admin, "cut_off"))
+
+
+def test_an_alert_overtakes_the_beds_that_many_displays_are_waiting_for(server, admin, ward):
+    stays = [f"{ward}-{n}" for n in range(200)]
+    send(admin, *(admit(stay, ward=ward, name="é" * 500, patient="é" * 500) for stay in stays))
+    displays = [server.socket(query=f"ward={ward}") for _ in range(20)]
+    for socket in displays:
+        next(frames(socket, "snapshot"))
+    send(admin, *(observe(stay, sodium=140) for stay in stays), observe(stays[-1], potassium=7))
+    changes = frames(displays[0], "changes")
+    first = next(changes)
+    shown = {bed["stay"] for bed in first["beds"]}
+    assert [alert["stay"] for alert in first["alerts"]] == [stays[-1]]
+    assert stays[-1] in shown
+    assert len(shown) < len(stays)
+    while len(shown) < len(stays):
+        shown |= {bed["stay"] for bed in next(changes)["beds"]}

@@ -7,7 +7,8 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, WebSocket, WebSocketDisconnect
 
 from wardwatch.api.access import AtStation, bearer, chosen_wards
-from wardwatch.api.broadcast import Broadcast, Client
+from wardwatch.api.audience import Client
+from wardwatch.api.broadcast import Broadcast
 from wardwatch.api.station import Station
 from wardwatch.api.tokens import Token
 from wardwatch.stream.view import BadCursor

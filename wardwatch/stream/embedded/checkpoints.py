@@ -41,8 +41,8 @@ class Checkpoints:
                     return state, generation != latest
         return None, True
 
-    def write(self, states: Mapping[str, bytes | None]) -> None:
-        """Save states; None deletes a stay's."""
+    def write(self, states: Mapping[str, bytes | None], floor: int) -> None:
+        """Save states, after which every entry before `floor` is in one. None deletes a stay's."""
         generations = {s: self._generations.get(s, 0) + 1 for s in states if states[s] is not None}
         gone = states.keys() - generations.keys()
         # One statement for all: a thread waits for the interpreter's lock after each.
@@ -58,14 +58,11 @@ class Checkpoints:
                 self._run(f"REPLACE INTO states VALUES {rows}", values)
             for stay in gone:
                 self._run("DELETE FROM states WHERE stay = ?", (stay,))
+            self._run("REPLACE INTO floor VALUES (1, ?)", (floor,))
+        self.floor = floor
         self._generations.update(generations)
         for stay in gone:
             self._generations.pop(stay, None)
-
-    def raise_floor(self, offset: int) -> None:
-        """Record that every entry before `offset` is part of a saved state."""
-        self._run("REPLACE INTO floor VALUES (1, ?)", (offset,))
-        self.floor = offset
 
     def close(self) -> None:
         self._database.close()

@@ -1,8 +1,10 @@
 """The monitor with its log and checkpoints: bringing it back after a stop, or after a fault."""
 
+import asyncio
 import logging
 import sqlite3
 from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct
@@ -16,6 +18,7 @@ from wardwatch.stream.monitor import Monitor
 from wardwatch.stream.records import Entry, Published
 
 REPLAY_BATCH = 20_000
+IDLE_TICKS = 60  # with nothing else to save, the floor is raised past this many at once
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +34,7 @@ class DurableMonitor:
         self.problems: list[str] = []
         self._log = log
         self._poison: set[int | None] = set()  # offsets at which the monitor raised
-        self._mended: set[str] = set()
+        self._reloaded: set[str] = set()  # the monitor has forgotten whether these changed
         try:
             self._restore(folder)
         except (DamagedFile, sqlite3.DatabaseError) as error:
@@ -43,18 +46,26 @@ class DurableMonitor:
             for stay in list(monitor.stays()):
                 monitor.forget(stay)
             self._restore(folder)
+        # Changed stays, oldest first, each with an offset before which its checkpoint is complete.
+        self._unsaved = dict.fromkeys(self._mended, self.checkpoints.floor)
+        self._noted_to = self.checkpoints.floor
 
-    def replay(self, publish: Callable[[list[Published]], None]) -> None:
+    def replay(self, publish: Callable[[Sequence[Published]], None]) -> None:
         """Step through whatever the checkpoints may lack. The view drops what it already has."""
         for stay in self._mended:
             self._catch_up({stay}, self._offset(stay), self.checkpoints.floor)
+        saved: dict[str | None, int] = {s: self.monitor.offset(s) for s in self.monitor.stays()}
         for entries in self._batches(self.checkpoints.floor, self._log.end):
-            publish(self.step(entries).records)
+            unsaved = [e for e in entries if (e.offset or 0) > saved.get(e.message.stay, -1)]
+            publish(self.step(unsaved, beds=False).records)
+        publish(self.monitor.beds())
 
-    def step(self, entries: Sequence[Entry]) -> Output:
+    def step(self, entries: Sequence[Entry], beds: bool = True) -> Output:
         """Step the monitor. An entry on which it raises is set aside, and costs nothing else."""
         try:
             step = self.monitor.step(entries)
+            if not beds:
+                step.changed.clear()
             return Output(self.monitor.published(step), step.faults)
         except Exception:
             logger.exception("the monitor failed on a batch of %d", len(entries))
@@ -68,9 +79,20 @@ class DurableMonitor:
         self._poison.add(entries[0].offset)
         return Output([set_aside(entries[0])], ["the monitor failed on a message"])
 
-    def take_unsaved(self) -> list[str]:
-        unsaved, self._mended = self.monitor.take_unsaved() | self._mended, set()
-        return list(unsaved)
+    async def save(self, count: int) -> int:
+        """Checkpoint the stays that have waited longest. Gives how many still wait."""
+        for stay in self.monitor.take_unsaved() | self._reloaded:
+            self._unsaved.setdefault(stay, self._noted_to)
+        self._reloaded.clear()
+        self._noted_to = self._log.end
+        saving = dict(islice(self._unsaved.items(), count))
+        floor = next(islice(self._unsaved.values(), count, None), self._noted_to)
+        if saving or floor > self.checkpoints.floor + IDLE_TICKS:
+            states = {stay: self.monitor.save(stay) for stay in saving}
+            await asyncio.to_thread(self.checkpoints.write, states, floor)
+            for stay in saving:
+                del self._unsaved[stay]
+        return len(self._unsaved)
 
     def _restore(self, folder: Path) -> None:
         self.checkpoints = Checkpoints(folder)
@@ -99,7 +121,7 @@ class DurableMonitor:
             self.monitor.forget(stay)
             if not self._load(stay):
                 start = min(start, self._offset(stay))
-        self._mended.update(stays)
+        self._reloaded.update(stays)
         self._catch_up(set(stays), start, before)
 
     def _catch_up(self, stays: set[str], start: int, end: int) -> None:

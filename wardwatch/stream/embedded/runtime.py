@@ -5,8 +5,8 @@ import logging
 import math
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from wardwatch.clinical.messages import Correct, Message, Rejection, Tick
 from wardwatch.stream.archive import Retention
 from wardwatch.stream.clock import Clock
 from wardwatch.stream.corrections import fill_was
+from wardwatch.stream.database import DamagedFile
 from wardwatch.stream.embedded.backlog import Backlog, Turn
 from wardwatch.stream.embedded.folder import VIEW, locked
 from wardwatch.stream.embedded.log import Log
@@ -29,7 +30,7 @@ from wardwatch.stream.view import View
 
 TICK_SECONDS = 1.0
 STOPPED_AFTER = 3.0  # seconds without a tick
-CHECKPOINT_SLICE_SECONDS = 0.05
+SAVED_AT_ONCE = 100  # stays
 _FAULT_SHOWN_FOR = 60.0
 
 logger = logging.getLogger(__name__)
@@ -44,7 +45,6 @@ class EmbeddedRuntime:
         self._clock = Clock(not_before=log.last_received)
         self._backlog = Backlog()
         self._unpublished: list[Published] = []  # kept through a failure to store them
-        self._unsaved: list[str] = []
         self._ticked = -math.inf
         self._faults: dict[str, float] = {}  # when each was last seen
         self._stopped: str | None = None
@@ -73,11 +73,10 @@ class EmbeddedRuntime:
 
     def recover(self) -> None:
         self._state.replay(self.view.apply)
-        self.view.apply(self._state.monitor.beds())
         self._commit([])
 
     def close(self) -> None:
-        """Have both loops finish what is waiting, and end."""
+        """Have the loops finish what is waiting, and end."""
         self._closing.set()
         self._backlog.arrived.set()
 
@@ -105,19 +104,32 @@ class EmbeddedRuntime:
             else:
                 self._backlog.finish(turns)
 
-    async def run_upkeep(self, checkpoint_seconds: float, retention: Retention) -> None:
+    async def run_checkpoints(self, seconds: float) -> None:
+        """Save every changed stay within about `seconds`: a few at a time, the oldest first."""
+        state, owed, saved_at = self._state, 0.0, time.monotonic()
         while True:
-            last = self._closing.is_set()
-            await self._pause(min(checkpoint_seconds, 1.0))
-            try:
-                await self._checkpoint(checkpoint_seconds)
-                floor = self._state.checkpoints.floor
-                while not self._closing.is_set() and self._log.prune(retention, self.now(), floor):
-                    await asyncio.sleep(0.01)
-            except sqlite3.Error as error:
-                self._note_fault(f"cannot write checkpoints or thin the log ({error})")
-            if last:
+            began = time.monotonic()
+            stopping = await self._stopping_within(max(seconds / (len(state.monitor) + 20), 0.05))
+            owed = min(
+                owed + len(state.monitor) * (time.monotonic() - began) / seconds, SAVED_AT_ONCE
+            )
+            # A saved stay would not repeat the alerts that are still to be stored.
+            if not self._unpublished and (stopping or owed >= 1 or began > saved_at + seconds):
+                count = SAVED_AT_ONCE if stopping or not len(state.monitor) else max(int(owed), 1)
+                owed %= 1
+                with self._noting("cannot write checkpoints"):
+                    unsaved, saved_at = await state.save(count), began
+                    if stopping and unsaved:
+                        continue
+            if stopping:
                 return
+
+    async def run_retention(self, retention: Retention) -> None:
+        more = False
+        while not await self._stopping_within(0.01 if more else 5):
+            more = False
+            with self._noting("cannot thin the log"):
+                more = self._log.prune(retention, self.now(), self._state.checkpoints.floor)
 
     def _commit(self, turns: Sequence[Turn]) -> None:
         # 1. What the last round could not store goes first, so that the view keeps its order.
@@ -128,7 +140,8 @@ class EmbeddedRuntime:
         for position, message in enumerate(messages):
             if isinstance(message, Correct):
                 logged = self._log.readings_at(message.stay, message.time)
-                messages[position] = fill_was(message, [*logged, *messages[:position]])
+                with self._noting("cannot search the log"):
+                    messages[position] = fill_was(message, [*logged, *messages[:position]])
         if ticking := started >= self._ticked + TICK_SECONDS:
             messages.append(Tick(time=datetime.fromtimestamp(received, UTC)))
         first = self._log.end
@@ -155,27 +168,17 @@ class EmbeddedRuntime:
             self.view.apply(self._unpublished)
             self._unpublished = []
 
-    async def _checkpoint(self, seconds: float) -> None:
-        """Save every changed stay, a few at a time over `seconds`, then raise the floor."""
-        state, floor = self._state, self._log.end
-        self._unsaved = unsaved = list({*self._unsaved, *state.take_unsaved()})
-        size = min(math.ceil(len(unsaved) * CHECKPOINT_SLICE_SECONDS / seconds), 200)
-        pause = seconds * size / max(len(unsaved), 1)
-        while unsaved:
-            if self._unpublished:
-                return  # a saved stay would not repeat the alerts that are still to be stored
-            began = time.monotonic()
-            stays = unsaved[-200 if self._closing.is_set() else -size :]
-            states = {stay: state.monitor.save(stay) for stay in stays}
-            await asyncio.to_thread(state.checkpoints.write, states)
-            del unsaved[-len(stays) :]
-            await self._pause(began + pause - time.monotonic())
-        if not self._unpublished:
-            await asyncio.to_thread(state.checkpoints.raise_floor, floor)
-
-    async def _pause(self, seconds: float) -> None:
+    async def _stopping_within(self, seconds: float) -> bool:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._closing.wait(), seconds)
+        return self._closing.is_set()
+
+    @contextmanager
+    def _noting(self, fault: str) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, DamagedFile) as error:
+            self._note_fault(f"{fault} ({error})")
 
     def _note_fault(self, fault: str) -> None:
         now = time.monotonic()
@@ -197,7 +200,7 @@ def _tell_senders(turns: Sequence[Turn], first: int, records: Sequence[Published
 async def open_embedded(
     folder: Path, monitor: Monitor, retention: Retention, checkpoint_seconds: float
 ) -> AsyncIterator[EmbeddedRuntime]:
-    """Recover from the folder and run. If either loop fails, the caller is cancelled with it."""
+    """Recover from the folder and run. If a loop fails, the caller is cancelled with it."""
     with ExitStack() as files:
         files.enter_context(locked(folder))
         log = files.enter_context(closing(Log(folder)))
@@ -212,7 +215,8 @@ async def open_embedded(
             raise Unavailable(f"cannot start from {folder}: {error}") from None
         async with beside(
             runtime.run_rounds(),
-            runtime.run_upkeep(checkpoint_seconds, retention),
+            runtime.run_checkpoints(checkpoint_seconds),
+            runtime.run_retention(retention),
             stop=runtime.close,
         ):
             yield runtime
