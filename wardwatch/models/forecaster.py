@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import ClassVar
 
 from wardwatch.clinical.arrays import Floats
@@ -26,13 +27,16 @@ class Forecaster(ABC):
     it steps the open hour again as readings arrive, and commits only when the hour closes.
     """
 
-    name: ClassVar[str]
+    name: str
     title: ClassVar[str]
-    alert_kind: ClassVar[str | None] = None
+    alert_kind: str | None = None
+    alerts_only_with: ClassVar[str | None] = None  # a name in `PATIENT`, such as `pneumonia`
     alert_group: ClassVar[str] = "deterioration"
     needs: ClassVar[tuple[str, ...]]  # it abstains unless
     needs_at_least: ClassVar[int]  # this many of these concepts are current
-    landmarks: ClassVar[Mapping[str, tuple[int, ...]]] = {}  # further names, fixed at these hours
+    landmarks: Mapping[str, tuple[int, ...]] = MappingProxyType({})  # more names, at these hours
+    last_hour: ClassVar[int | None] = None  # after this hour of stay it stands, and is not updated
+    trigger: ClassVar[str | None] = None  # it applies only after this event, and sees `at_trigger`
 
     version: str
     calibration: Calibration
@@ -49,6 +53,10 @@ class Forecaster(ABC):
     @abstractmethod
     def attribute(self, frames: Sequence[Frame], memory: Floats) -> Attribution:
         """Share out the prediction for the last frame. `memory` is from before the first."""
+
+    def details(self, frame: Frame, memory: Floats) -> dict[str, Floats]:
+        """More about a prediction, worked out on request. Each array is [stays, any length]."""
+        return {}
 
     def estimates(self, memory: Floats) -> Floats | None:
         """[stays, VITALS, (level, sd, trend)], from a forecast that filters the vitals."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wardwatch.clinical.arrays import Floats
+from wardwatch.clinical.arrays import Bools, Floats
 from wardwatch.clinical.concepts import HOURLY
 
 COLUMN = {code: column for column, code in enumerate(HOURLY)}
@@ -21,6 +21,8 @@ class Frame:
     hours_since: Floats  # since `last`; 0 in its own hour
     previous: Floats  # the one before `last`
     patient: Floats  # [stays, PATIENT]
+    # Only for a forecast with a trigger: [stays, CONCEPTS], as last measured before that event.
+    at_trigger: Floats | None = None
 
     @classmethod
     def following(cls, carried: Floats, values: Floats, patient: Floats) -> "Frame":
@@ -35,6 +37,10 @@ class Frame:
             previous=np.where(measured, last, previous) + kept,
             patient=patient,
         )
+
+    def of(self, stays: Bools) -> "Frame":
+        parts = (self.values, self.last, self.hours_since, self.previous, self.patient)
+        return self if stays.all() else Frame(*(part[stays] for part in parts))
 
     def carried(self) -> Floats:
         return np.concatenate([self.last, self.hours_since, self.previous], axis=1)

@@ -9,6 +9,7 @@ and not the paper's zero-order hold. Importing this needs torch; serving runs th
 """
 
 import math
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -40,7 +41,9 @@ class MambaBlock(nn.Module):
 
         padded = torch.cat([recent, x], dim=1)  # (b, k - 1 + l, e)
         taps = self.conv1d.weight[:, 0]  # (e, k): causal, and each channel on its own
-        x = sum(padded[:, i : i + hours] * taps[:, i] for i in range(self.k)) + self.conv1d.bias  # type: ignore[operator]
+        x = cast(Tensor, self.conv1d.bias)
+        for start, tap in enumerate(taps.unbind(1)):
+            x = torch.addcmul(x, padded[:, start : start + hours], tap)
         x = functional.silu(x)
 
         # Selection: the step, and what is written and read, all depend on the input.
@@ -59,7 +62,7 @@ class MambaBlock(nn.Module):
 
 
 class Mamba(nn.Module):
-    """Residual Mamba blocks between two linear maps. Its first state is all zeros."""
+    """Residual Mamba blocks between a small perceptron and a linear head. Its first state is all zeros."""
 
     def __init__(
         self,
@@ -68,22 +71,23 @@ class Mamba(nn.Module):
         d: int = 32,
         n: int = 4,
         layers: int = 2,
-        dropout: float = 0.2,
+        dropout: float = 0.1,
     ) -> None:
         super().__init__()
         blocks = [MambaBlock(d, n) for _ in range(layers)]
         self.state_size = sum(block.state_size for block in blocks)
-        self.embed = nn.Linear(inputs, d)
+        self.dropout = nn.Dropout1d(dropout)
+        self.embed = nn.Sequential(nn.Linear(inputs, 4 * d), nn.SiLU(), nn.Linear(4 * d, d))
         self.blocks = nn.ModuleList(blocks)
         self.norms = nn.ModuleList(nn.RMSNorm(d, eps=1e-5) for _ in blocks)
-        self.dropout = nn.Dropout(dropout)
         self.head = nn.Sequential(nn.RMSNorm(d, eps=1e-5), nn.Linear(d, outputs))
 
     def forward(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """(b, l, inputs) and (b, state_size), to (b, l, outputs) and the state after them."""
-        x = self.dropout(self.embed(inputs))
+        # An input is dropped for a whole stay at a time, or its next hour would give it away.
+        x = self.embed(self.dropout(inputs.mT).mT)
         states = list(state.chunk(len(self.blocks), dim=1))
         for layer, (norm, block) in enumerate(zip(self.norms, self.blocks, strict=True)):
             change, states[layer] = block(norm(x), states[layer])
-            x = x + self.dropout(change)
+            x = x + change
         return self.head(x), torch.cat(states, dim=1)

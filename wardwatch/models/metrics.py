@@ -5,6 +5,10 @@ import numpy as np
 from wardwatch.clinical.arrays import Bools, Floats, Ints
 
 BAND_HOURS, LAST_BAND_FROM = 12, 96
+LEAD_HOURS, LAST_HOUR = (
+    6,
+    3,
+)  # sepsis hours are positive from 6 before the onset, and judged to 3 after
 
 
 def auroc(labels: Bools, scores: Floats) -> float:

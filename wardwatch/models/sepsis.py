@@ -1,6 +1,7 @@
 """Sepsis within six hours: boosted trees and a Mamba, averaged in log-odds."""
 
 from collections.abc import Sequence
+from types import MappingProxyType
 
 import numpy as np
 from msgspec import Struct
@@ -36,7 +37,7 @@ class Sepsis(Forecaster):
     alert_kind = "sepsis"
     needs = ("heart_rate", "resp_rate", "spo2", "temperature", "sbp", "map")
     needs_at_least = 3
-    landmarks = {"sepsis_landmark": (6, 12, 18, 24)}  # noqa: RUF012
+    landmarks = MappingProxyType({"sepsis_landmark": (6, 12, 18, 24)})
 
     def __init__(self, bundle: Bundle, calibration: Calibration) -> None:
         self.version, self.calibration = bundle.manifest.version, calibration

@@ -16,7 +16,7 @@ from wardwatch.simulator.history import History, Outcome, released, timeline
 from wardwatch.simulator.summary import Summary
 from wardwatch.stream.monitor import ClosedHours, Monitor, Step
 from wardwatch.stream.monitor.census import MAX_GAP
-from wardwatch.stream.monitor.moment import STATUSES
+from wardwatch.stream.monitor.stays import NOT_APPLICABLE, STATUSES
 from wardwatch.stream.records import Alert, Entry
 
 STAYS_AT_ONCE = 1024
@@ -173,6 +173,8 @@ def _forecast_table(closed: list[ClosedHours], forecasters: Sequence[Forecaster]
     def figure(part: str) -> Any:
         return np.concatenate([getattr(block.figures, part) for block in closed])[row, column]
 
+    applies = figure("statuses") != NOT_APPLICABLE
+    row, column, name = row[applies], column[applies], name[applies]
     ends = np.concatenate([block.ends for block in closed])
     columns = {
         "stay": pl.Series([stay for block in closed for stay in block.stays])[row],

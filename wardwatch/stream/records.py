@@ -150,6 +150,7 @@ class Explanation(Struct):
     value: float
     baseline: float
     reasons: list[Reason]  # those that raise the risk most come first
+    details: dict[str, list[float]] = {}  # the forecast's own, such as intervals or attention
 
 
 class Explained(Record, tag="explained", kw_only=True):

@@ -3,12 +3,14 @@
 Concepts and kinds of alert are stored by name, so that the tables may grow between releases.
 """
 
+from itertools import accumulate
 from typing import Any
 
 import msgspec
 import numpy as np
 import xxhash
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from wardwatch.clinical.concepts import HOURLY
 from wardwatch.clinical.messages import Admit
@@ -20,10 +22,11 @@ FORMAT = 1
 _PLAIN = (
     *("clock", "origin", "opened", "moved", "hour", "due", "live", "partition", "offset"),
     *("fingerprints", "messages", "heard", "reviewed", "reviewed_vital", "episodes"),
-    *("version", "notable", "shown_at"),
+    *("version", "notable", "shown_at", "rewind", "forecast_hour", "estimates"),
 )
-# These mean nothing to other models, which start afresh from the ring.
-_OF_MODELS = ("memory", "snapshots", "rewind", "log_odds", "forecast_hour", "estimates", "shown")
+# Each model finds its own part of these by its version.
+_BY_MODEL = ("memory", "snapshots", "log_odds", "standing", "shown")
+CARRIED = xxhash.xxh3_64_hexdigest(" ".join(HOURLY).encode())  # what memory begins with
 # By the names along their last axis.
 _NAMED = {
     "concepts": (CODES, ("times", "values", "comparators")),
@@ -54,7 +57,8 @@ class Open(Struct, tag="open"):
     details: Admit
     admitted: bool
     episodes: dict[str, Episode]
-    models: str
+    carried: str
+    models: dict[str, int]  # the size of each one's memory, by version
     axes: dict[str, list[str]]
     columns: dict[str, bytes]
 
@@ -77,30 +81,47 @@ def unseal(blob: bytes) -> Ended | Open:
     return saved
 
 
-def take(stays: Stays, row: int, models: str) -> Open:
+def take(stays: Stays, row: int, models: dict[str, int]) -> Open:
     used: dict[str, Any] = {
         "concepts": np.flatnonzero(np.isfinite(stays.times[row, 0])),
         "hourly": np.flatnonzero(stays.counts[row].any(axis=0)),
         "kinds": np.arange(len(KINDS)),
     }
-    columns = {name: getattr(stays, name)[row].tobytes() for name in (*_PLAIN, *_OF_MODELS)}
+    columns = {name: getattr(stays, name)[row].tobytes() for name in (*_PLAIN, *_BY_MODEL)}
     axes = {}
     for axis, (names, held) in _NAMED.items():
         axes[axis] = [names[i] for i in used[axis].tolist()]
         columns |= {n: getattr(stays, n)[row].take(used[axis], axis=-1).tobytes() for n in held}
     patient = stays.patients[row]
-    return Open(patient.details, patient.admitted, patient.episodes, models, axes, columns)
+    return Open(patient.details, patient.admitted, patient.episodes, CARRIED, models, axes, columns)
 
 
-def put(stays: Stays, saved: Open, models: str) -> int:
+def put(stays: Stays, saved: Open, models: dict[str, int]) -> int:
     row = stays.add(Patient(saved.details, saved.admitted, episodes=saved.episodes))
-    for name in (*_PLAIN, *(_OF_MODELS if saved.models == models else ())):
+    for name in _PLAIN:
         array = getattr(stays, name)
         array[row] = np.frombuffer(saved.columns[name], array.dtype).reshape(array.shape[1:])
-    for axis, (_, held) in _NAMED.items():
+    for axis, (_, columns) in _NAMED.items():
         places = np.array([_PLACE[axis][name] for name in saved.axes[axis]], np.intp)
-        for name in held:
+        for name in columns:
             array = getattr(stays, name)[row]
             shape = (*array.shape[:-1], len(places))
             array[..., places] = np.frombuffer(saved.columns[name], array.dtype).reshape(shape)
+    for name in _BY_MODEL:
+        array = getattr(stays, name)[row]
+        held = np.frombuffer(saved.columns[name], array.dtype)
+        held = held.reshape(*array.shape[:-1], -1) if held.size else held
+        remembers = name in ("memory", "snapshots")
+        if saved.carried == CARRIED or not remembers:
+            here, there = _parts(array, models, remembers), _parts(held, saved.models, remembers)
+            for version in here.keys() & there.keys():
+                here[version][...] = there[version]
     return row
+
+
+def _parts(array: NDArray[Any], models: dict[str, int], remembers: bool) -> dict[str, NDArray[Any]]:
+    """Views of each model's share at the end of the last axis, and of what comes before them."""
+    sizes = list(models.values()) if remembers else [1] * len(models)
+    ends = list(accumulate(sizes, initial=array.shape[-1] - sum(sizes)))
+    starts = [0, *ends]
+    return {v: array[..., a:b] for v, a, b in zip(("", *models), starts, ends, strict=False)}

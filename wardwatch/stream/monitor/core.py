@@ -11,7 +11,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from wardwatch.clinical.arrays import Floats, Ints
-from wardwatch.clinical.concepts import HOURLY
 from wardwatch.clinical.messages import (
     Act,
     Admit,
@@ -30,7 +29,7 @@ from wardwatch.stream.monitor.forecasting import Forecasting, Observer, first_me
 from wardwatch.stream.monitor.moment import Moment
 from wardwatch.stream.monitor.patients import Patients
 from wardwatch.stream.monitor.readings import Readings, central_values
-from wardwatch.stream.monitor.stays import NO_REWIND, Stays, to_time
+from wardwatch.stream.monitor.stays import NO_REWIND, NOT_APPLICABLE, Stays, to_time
 from wardwatch.stream.monitor.step import ClosedHours, Step
 from wardwatch.stream.monitor.wording import Wording
 from wardwatch.stream.records import Bed, Entry, Explained, Published
@@ -52,7 +51,7 @@ class Monitor:
         observer: Observer | None = None,
     ) -> None:
         self.forecasters = forecasters
-        self._models = " ".join([*HOURLY, *(f"{f.name}={f.version}" for f in forecasters)])
+        self._models = {f.version: len(f.first_memory) for f in forecasters}
         self._stays = Stays(first_memory(forecasters), len(forecasters))
         self._patients = Patients(self._stays, rulebook or Rulebook())
         self._census = Census(self._stays, self._patients)
@@ -99,6 +98,11 @@ class Monitor:
     def beds(self) -> list[Bed]:
         return self._beds(list(self._stays.patients))
 
+    @property
+    def bytes_per_stay(self) -> int:
+        """The size of a stay's row, which never changes."""
+        return sum(array[0].nbytes for array in self._stays.columns().values())
+
     def __len__(self) -> int:
         return len(self._stays.rows)
 
@@ -136,8 +140,11 @@ class Monitor:
             return stay
         row = checkpoints.put(self._stays, saved, self._models)
         self._patients.apply(row)
-        if saved.models != self._models:
+        if saved.carried != checkpoints.CARRIED:
             self._readings.restart_memory(row)
+        elif self._models.keys() - saved.models.keys():  # a new model learns from the ring
+            self._stays.rewind[row] = self._stays.oldest_hour(np.array([row]))[0]
+        if self._stays.rewind[row] != NO_REWIND:
             self._stays.due[row] = self._stays.clock[row]  # so that the next tick forecasts
         return stay
 
@@ -185,7 +192,8 @@ class Monitor:
         if observing.any():
             observations = [m for m in messages if type(m) is Observe] if others else messages
             charted = self._readings.observe(rows[observing], wave.times[observing], observations)
-            stays.notable[rows[observing][charted]] = True
+            charted_rows = rows[observing][charted]
+            stays.notable[charted_rows] = stays.dirty[charted_rows] = True
         staying, informed = np.ones(len(rows), bool), observing.copy()
         for place, message in others.items():
             staying[place] = not isinstance(message, Discharge)
@@ -250,6 +258,7 @@ class Monitor:
             if self._patients.update(row, message):
                 self._episodes.move(row)
         elif isinstance(message, Correct):
+            stays.dirty[row] = True
             for value in message.values:
                 if not self._readings.correct(row, message.time.timestamp(), value):
                     reason = "the reading is no longer held; give its old value as `was`"
@@ -287,7 +296,8 @@ class Monitor:
 
     def _explain(self, rows: Ints, asked: Explain) -> None:
         moment = self._moment(rows)
-        given = np.flatnonzero(~np.isnan(moment.risks[0])).tolist()
+        applies = moment.forecast_statuses[0] != NOT_APPLICABLE
+        given = np.flatnonzero(applies & ~np.isnan(moment.risks[0])).tolist()
         explanations = [self._wording.explain(moment, np.array([0]), n)[0] for n in given]
         time = to_time(moment.now[0])
         self._step.explained.append(

@@ -1,16 +1,22 @@
 """Running the models over stays' hours: the open hour, the commit, and rewriting the last day."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from wardwatch.clinical.arrays import Floats, Ints
+from wardwatch.clinical.arrays import Bools, Floats, Ints
 from wardwatch.models.forecaster import Attribution, Forecaster
 from wardwatch.models.frame import NOTHING_CARRIED, Frame
 from wardwatch.stream.monitor.readings import central_values
 from wardwatch.stream.monitor.stays import (
+    HOUR,
+    INDEX,
+    INSUFFICIENT_DATA,
     NO_REWIND,
+    NOT_APPLICABLE,
+    OK,
     RING_HOURS,
     SNAPSHOT_EVERY,
     SNAPSHOTS,
@@ -18,7 +24,11 @@ from wardwatch.stream.monitor.stays import (
 )
 
 EXPLAIN_HOURS = 6  # an explanation reaches back to the latest snapshot at least this old
+TRIGGER_LOOKS_BACK = 48 * HOUR
+TRIGGER_UPDATES = 6 * HOUR  # samples taken with the event are reported within this time
+TRIGGER_STANDS = 72 * HOUR
 
+Account = tuple[Attribution | None, dict[str, list[float]]]
 # Called as hours close, with their stays, their hours from 1, and what each model was shown and
 # remembers. Training sets are gathered this way.
 Observer = Callable[[list[str], Ints, Frame, list[Floats]], None]
@@ -53,15 +63,23 @@ class Forecasting:
         frame, memory = self._step(rows, hours, stays.memory[rows])
         stays.pending[rows], stays.dirty[rows], stays.forecast_hour[rows] = memory, False, hours
         for number, (forecaster, part) in enumerate(self._models()):
+            due = self._due(rows, number)
+            if not due.any():
+                continue
+            updated, own = rows[due], memory[due, part]
             try:
-                output = forecaster.predict(frame, memory[:, part])
-                stays.log_odds[rows, number] = forecaster.calibration.log_odds(output, hours + 1)
-                if (estimates := forecaster.estimates(memory[:, part])) is not None:
-                    stays.estimates[rows] = estimates
+                seen = self._as_seen(frame.of(due), updated, number)
+                output = forecaster.predict(seen, own)
+                log_odds = forecaster.calibration.log_odds(output, hours[due] + 1)
+                stays.log_odds[updated, number] = log_odds
+                if (estimates := forecaster.estimates(own)) is not None:
+                    stays.estimates[updated] = estimates
+                if seen.at_trigger is not None:
+                    self._stand(updated, number, seen.at_trigger)
             except Exception as error:
                 self._note(forecaster, error)
             if forecaster.name in self._failed:
-                stays.log_odds[rows, number] = np.nan
+                stays.log_odds[updated, number] = np.nan
 
     def commit(self, rows: Ints) -> None:
         """Close the open hour, which `refresh` has seen, and open the next."""
@@ -72,32 +90,69 @@ class Forecasting:
             self._observer(names, stays.hour[rows] + 1, frame, [memory[:, p] for p in self._parts])
         stays.hour[rows] += 1
         hours = stays.hour[rows]
+        for number, forecaster in enumerate(self._forecasters):
+            if forecaster.last_hour and (last := rows[hours == forecaster.last_hour]).size:
+                self._stand(last, number, stays.values[last, 0])
         self._keep(rows, hours, memory)
         stays.totals[rows, hours % RING_HOURS] = stays.counts[rows, hours % RING_HOURS] = 0
         stays.dirty[rows] = True
 
-    def attribute(self, rows: Ints, number: int) -> list[Attribution | None]:
-        """One forecast's attribution for each row, over the hours that gave its present value."""
+    def attribute(self, rows: Ints, number: int) -> list[Account]:
+        """One forecast's attribution and details for each row, from the hours behind its value."""
         stays, forecaster = self._stays, self._forecasters[number]
         ends = stays.forecast_hour[rows]
+        if forecaster.last_hour:
+            ends = np.minimum(ends, forecaster.last_hour - 1)
         starts = np.maximum(ends - EXPLAIN_HOURS, 0) // SNAPSHOT_EVERY * SNAPSHOT_EVERY
-        results: list[Attribution | None] = [None] * len(rows)
-        for length in np.unique(ends - starts):
-            group = np.flatnonzero(ends - starts == length)
+        # A forecast that has stood for over a day has outlived the hours behind it.
+        lengths = np.where(starts >= stays.oldest_hour(rows), ends - starts, -1)
+        results: list[Account] = [(None, {})] * len(rows)
+        for length in np.unique(lengths[lengths >= 0]):
+            group = np.flatnonzero(lengths == length)
             memory = stays.snapshots[rows[group], starts[group] // SNAPSHOT_EVERY % SNAPSHOTS]
             frames = [self._frame(rows[group], starts[group], memory)]
             for hour in range(1, length + 1):
                 frames.append(self._frame(rows[group], starts[group] + hour, frames[-1].carried()))
+            frames[-1] = self._as_seen(frames[-1], rows[group], number)
+            own = memory[:, self._parts[number]]
             try:
-                shared = forecaster.attribute(frames, memory[:, self._parts[number]])
+                shared = forecaster.attribute(frames, own)
+                for frame in frames:
+                    own = forecaster.remember(frame, own)
+                details = forecaster.details(frames[-1], own)
             except Exception as error:
                 self._note(forecaster, error)
                 continue
-            for place, weights, baseline in zip(
-                group, shared.weights, shared.baseline, strict=True
-            ):
-                results[place] = Attribution(shared.inputs, weights, baseline)
+            for i, place in enumerate(group):
+                attribution = Attribution(shared.inputs, shared.weights[i], shared.baseline[i])
+                results[place] = attribution, {name: d[i].tolist() for name, d in details.items()}
         return results
+
+    def _due(self, rows: Ints, number: int) -> Bools:
+        """Which of these stays this forecast is updated for."""
+        stays, forecaster = self._stays, self._forecasters[number]
+        if forecaster.trigger:
+            since = stays.clock[rows] - stays.times[rows, 0, INDEX[forecaster.trigger]]
+            stays.standing[rows[since > TRIGGER_STANDS], number] = NOT_APPLICABLE
+            is_new = (stays.standing[rows, number] < 0) & (since <= TRIGGER_STANDS)
+            return np.asarray((since <= TRIGGER_UPDATES) | is_new)
+        return np.asarray(stays.hour[rows] < (forecaster.last_hour or np.inf))
+
+    def _as_seen(self, frame: Frame, rows: Ints, number: int) -> Frame:
+        if not (trigger := self._forecasters[number].trigger):
+            return frame
+        times, values = self._stays.times[rows], self._stays.values[rows]
+        before = times[:, :1, INDEX[trigger], None] - times
+        usable = (before >= 0) & (before <= TRIGGER_LOOKS_BACK)
+        newest = np.take_along_axis(values, usable.argmax(axis=1, keepdims=True), axis=1)[:, 0]
+        return replace(frame, at_trigger=np.where(usable.any(axis=1), newest, np.nan))
+
+    def _stand(self, rows: Ints, number: int, values: Floats) -> None:
+        """Fix a forecast's status by the values, [stays, CODES], that it was made from."""
+        forecaster = self._forecasters[number]
+        known = np.isfinite(values[:, [INDEX[code] for code in forecaster.needs]]).sum(axis=1)
+        enough = known >= forecaster.needs_at_least
+        self._stays.standing[rows, number] = np.where(enough, OK, INSUFFICIENT_DATA)
 
     def _roll_forward(self, rows: Ints) -> None:
         """Step again from the snapshot before the earliest hour that changed."""
@@ -124,7 +179,10 @@ class Forecasting:
         memory[:, : len(NOTHING_CARRIED)] = frame.carried()
         for forecaster, part in self._models():
             try:
-                memory[:, part] = forecaster.remember(frame, memory[:, part])
+                if not forecaster.last_hour:
+                    memory[:, part] = forecaster.remember(frame, memory[:, part])
+                elif (early := hours < forecaster.last_hour).any():
+                    memory[early, part] = forecaster.remember(frame.of(early), memory[early, part])
             except Exception as error:
                 memory[:, part] = forecaster.first_memory
                 self._note(forecaster, error)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import get_args
 
 import numpy as np
 
@@ -15,11 +14,19 @@ from wardwatch.models.forecaster import Forecaster
 from wardwatch.models.frame import PATIENT
 from wardwatch.models.profile import logistic
 from wardwatch.stream.monitor.sofa import live_sofa
-from wardwatch.stream.monitor.stays import CODES, INDEX, VITAL_INDEX, Stays
-from wardwatch.stream.records import Status
+from wardwatch.stream.monitor.stays import (
+    CODES,
+    INDEX,
+    INSUFFICIENT_DATA,
+    NOT_APPLICABLE,
+    OK,
+    OUT_OF_SCOPE,
+    ROLLING,
+    STALE,
+    VITAL_INDEX,
+    Stays,
+)
 
-STATUSES: tuple[Status, ...] = get_args(Status)
-OK, INSUFFICIENT_DATA, STALE, OUT_OF_SCOPE = range(len(STATUSES))
 SCORE_PARTS = {score.name: score.parts for score in SCORES} | {"sofa": ORGANS}
 _POSITIVE = np.array([*(score.positive for score in SCORES), 2])
 _STALENESS = np.array(
@@ -41,7 +48,7 @@ class Figures:
 
     names: tuple[str, ...]
     values: Floats
-    statuses: Ints  # places in STATUSES
+    statuses: Ints  # places in STATUSES, or NOT_APPLICABLE
     flagged: Bools
     missing: Ints  # one bit for each missing part of a score
 
@@ -94,9 +101,11 @@ class Moment:
             current = np.isfinite(self.current[:, needs]).sum(axis=1) >= least
             ever = np.isfinite(self.times[:, needs]).sum(axis=1) >= least
             statuses[:, number] = np.where(current, OK, np.where(ever, STALE, INSUFFICIENT_DATA))
+        standing = self.stays.standing[self.rows]
+        statuses = np.where(standing == ROLLING, statuses, standing)
         statuses[np.isnan(self.risks)] = INSUFFICIENT_DATA
         statuses[~self.stays.adult[self.rows]] = OUT_OF_SCOPE
-        return statuses
+        return np.where(standing == NOT_APPLICABLE, standing, statuses)
 
     def figures(self) -> Figures:
         parts = [self.news2_parts if s is NEWS2 else s.points(self.inputs) for s in SCORES]

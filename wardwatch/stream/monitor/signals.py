@@ -7,9 +7,10 @@ import numpy as np
 from wardwatch.clinical import scores
 from wardwatch.clinical.arrays import Bools, Floats, Ints
 from wardwatch.clinical.concepts import CONCEPTS, VITALS
-from wardwatch.stream.monitor.moment import OK, Moment, indices
+from wardwatch.models.frame import PATIENT
+from wardwatch.stream.monitor.moment import Moment, indices
 from wardwatch.stream.monitor.readings import COMPARATORS, IS_RATE
-from wardwatch.stream.monitor.stays import HOUR, READINGS_KEPT, VITAL_INDEX
+from wardwatch.stream.monitor.stays import HOUR, NOT_APPLICABLE, OK, READINGS_KEPT, VITAL_INDEX
 from wardwatch.stream.rules import KINDS, LIMITS
 
 NEWS2, SILENCE = KINDS.index("news2"), KINDS.index("silence")
@@ -103,7 +104,11 @@ def read_signals(moment: Moment) -> Signals:
             value[:, kind] = risk
             level[:, kind] = np.where(risk >= limits.urgent, HIGH, MEDIUM * (risk >= limits.alert))
             severity[:, kind] = np.log2(risk)
-            better[:, kind] = risk < limits.watch
+            concerned = moment.forecast_statuses[:, number] != NOT_APPLICABLE
+            if forecaster.alerts_only_with:
+                concerned &= stays.patient[rows, PATIENT.index(forecaster.alerts_only_with)] == 1
+            level[:, kind] *= concerned
+            better[:, kind] = (risk < limits.watch) | ~concerned
 
     return Signals(
         level=np.minimum(level, stays.allowed[rows]),

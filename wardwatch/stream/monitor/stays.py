@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from msgspec import Struct
@@ -12,7 +12,7 @@ from wardwatch.clinical.arrays import Floats, Ints
 from wardwatch.clinical.concepts import CONCEPTS, HOURLY, VITALS
 from wardwatch.clinical.messages import Admit
 from wardwatch.models.frame import PATIENT
-from wardwatch.stream.records import Alert
+from wardwatch.stream.records import Alert, Status
 from wardwatch.stream.rules import KINDS, LIMITS, Rules
 
 HOUR = 3600.0
@@ -22,6 +22,10 @@ SNAPSHOT_EVERY = 12  # hours
 SNAPSHOTS = 3  # so the oldest is from 24 to 35 hours back
 RING_HOURS = SNAPSHOTS * SNAPSHOT_EVERY
 NO_REWIND = np.iinfo(np.int32).max
+
+STATUSES: tuple[Status, ...] = get_args(Status)
+OK, INSUFFICIENT_DATA, STALE, OUT_OF_SCOPE = range(len(STATUSES))
+ROLLING, NOT_APPLICABLE = -1, -2
 
 CODES = tuple(CONCEPTS)
 INDEX = {code: index for index, code in enumerate(CODES)}
@@ -89,6 +93,7 @@ class Stays:
         self.dirty = _column(True, bool)  # the models' inputs have changed
         self.rewind = _column(NO_REWIND, np.int64)  # the earliest closed hour that has changed
         self.log_odds = _column(np.nan, float, forecasts)
+        self.standing = _column(ROLLING, np.int8, forecasts)  # the status of one not rolling
         self.forecast_hour = _column(0, np.int64)  # the hour that gave them
         self.estimates = _column(np.nan, np.float32, len(VITALS), 3)
 

@@ -9,10 +9,19 @@ import numpy as np
 from wardwatch.clinical.arrays import Bools, Floats, Ints
 from wardwatch.clinical.concepts import HOURLY, VITALS
 from wardwatch.models.forecaster import Forecaster
-from wardwatch.stream.monitor.moment import OK, SCORE_PARTS, STATUSES, Figures, Moment
+from wardwatch.stream.monitor.moment import SCORE_PARTS, Figures, Moment
 from wardwatch.stream.monitor.patients import is_adult
 from wardwatch.stream.monitor.readings import COMPARATORS, central_values
-from wardwatch.stream.monitor.stays import CODES, HOUR, VITAL_INDEX, Stays, to_time
+from wardwatch.stream.monitor.stays import (
+    CODES,
+    HOUR,
+    NOT_APPLICABLE,
+    OK,
+    STATUSES,
+    VITAL_INDEX,
+    Stays,
+    to_time,
+)
 from wardwatch.stream.monitor.step import ClosedHours
 from wardwatch.stream.records import Bed, Estimate, Figure, Hour, Reading
 
@@ -105,7 +114,7 @@ def hours(closed: ClosedHours, forecasters: Sequence[Forecaster]) -> list[Hour]:
     ):
         for forecaster in forecasters:
             for name, landmarks in forecaster.landmarks.items():
-                if hour in landmarks:
+                if hour in landmarks and forecaster.name in figures:
                     figures[name] = figures[forecaster.name]
         result.append(
             Hour(
@@ -152,6 +161,7 @@ def _figures(figures: Figures, forecasters: Sequence[Forecaster]) -> list[dict[s
                 models.get(name),
             )
             for name, value, status, flagged, missing in zip(figures.names, *stay, strict=True)
+            if status != NOT_APPLICABLE
         }
         for stay in zip(*(column.tolist() for column in columns), strict=True)
     ]

@@ -71,7 +71,7 @@ class Wording:
         forecaster, rows = moment.forecasters[number], moment.rows[places]
         attributions = self._forecasting.attribute(rows, number)
         explanations = []
-        for place, row, shared in zip(places, rows.tolist(), attributions, strict=True):
+        for place, row, (shared, details) in zip(places, rows.tolist(), attributions, strict=True):
             weights = zip(shared.inputs, shared.weights.tolist(), strict=True) if shared else ()
             reasons = [
                 Reason(
@@ -83,7 +83,9 @@ class Wording:
             baseline = self._stays.log_odds[row, number] - sum(r.weight or 0 for r in reasons)
             risk = float(moment.risks[place, number])
             explanations.append(
-                Explanation(forecaster.name, forecaster.version, risk, float(baseline), reasons)
+                Explanation(
+                    forecaster.name, forecaster.version, risk, float(baseline), reasons, details
+                )
             )
         return explanations
 

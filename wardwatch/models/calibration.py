@@ -1,0 +1,43 @@
+"""Fitting the numbers in a site profile."""
+
+import numpy as np
+
+from wardwatch.clinical.arrays import Bools, Floats, Ints
+from wardwatch.models.profile import logistic, logit
+
+BASE_RATE_HOURS = 120
+
+
+def fit_line(outputs: Floats, labels: Bools, offset: Floats | float = 0) -> tuple[float, float]:
+    """Platt scaling: the likeliest slope and intercept in log-odds, by Newton's method."""
+    design = np.column_stack([outputs, np.ones(len(outputs))]).astype(float)
+    line = np.array([0.0, logit(labels.mean()) - np.mean(offset)])
+    for _ in range(100):
+        risk = logistic(design @ line + offset)
+        curvature = design.T @ (design * (risk * (1 - risk))[:, None])
+        step = np.linalg.lstsq(curvature, design.T @ (labels - risk))[0]
+        line += step.clip(-0.5, 0.5)
+        if np.abs(step).max() < 1e-8:
+            break
+    return float(line[0]), float(line[1])
+
+
+def base_log_odds(hours: Ints, labels: Bools) -> Floats:
+    """The log-odds of a positive label in each hour of stay from 1, smoothed more as stays thin."""
+    grid = np.arange(1, BASE_RATE_HOURS + 1)
+    place = np.minimum(hours, BASE_RATE_HOURS) - 1
+    kernel = np.exp(-0.5 * ((grid[:, None] - grid) / (1 + grid[:, None] / 30)) ** 2)
+    positives = kernel @ np.bincount(place, labels, BASE_RATE_HOURS)
+    seen = kernel @ np.bincount(place, minlength=BASE_RATE_HOURS)
+    prior = 20  # hours' worth of the overall rate, for hours that few stays reach
+    return logit((positives + prior * labels.mean()) / (seen + prior))
+
+
+def most_useful_threshold(risks: Floats, gains: Floats) -> float:
+    """The risk from which flagging gains most, read off a smoothed curve so as not to fit noise."""
+    order = np.argsort(-risks)
+    log_odds, total = logit(risks[order]), np.cumsum(gains[order])
+    grid = np.linspace(log_odds[-1], log_odds[0], 400)
+    curve = np.interp(grid, log_odds[::-1], total[::-1])
+    kernel = np.exp(-0.5 * ((grid[:, None] - grid) / 0.15) ** 2)
+    return float(logistic(grid[np.argmax(kernel @ curve / kernel.sum(axis=1))]))
