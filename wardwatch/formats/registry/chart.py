@@ -71,7 +71,9 @@ class Chart:
             stay.previous_place, stay.place, stay.moved = stay.place, place, self.time
             # The monitor takes no move that is older than the last.
             stay.placed = max(self.time, stay.placed or stay.opened)
+            stay.moves += 1  # or a move back, in the same words as before, would be a repeat
             about = self._about(stay, stay.placed)
+            about["id"] += f"-{stay.moves}"
             self.decision.messages.append(Transfer(ward=place.ward, bed=place.bed, **about))
 
     def end(self, stay: Stay, ending: Ending, time: datetime | None = None) -> None:

@@ -3,7 +3,6 @@
 from datetime import datetime
 
 from wardwatch.formats.events import (
-    MAX_IDENTIFIERS,
     RESOURCE_ID,
     Event,
     Identifier,
@@ -13,7 +12,7 @@ from wardwatch.formats.events import (
 )
 from wardwatch.formats.registry.records import Patient, Stay, Tables
 
-KEPT_STAYS = 8  # of one patient
+KEPT_STAYS, KEPT_IDENTIFIERS = 8, 80  # of one patient
 
 
 class Directory:
@@ -53,18 +52,27 @@ class Directory:
     def enrol(self, event: Event, now: datetime) -> Patient:
         """The key follows from the event, so servers that race, or start again, agree on it."""
         key = fingerprint(*(event.patient[0] if event.patient else (event.place, event.id)))
-        return self._tables.patients.get(key) or Patient(key, [], now)
+        while key in self._tables.patients:
+            key = fingerprint(key)
+        return Patient(key, [], now)
 
     def learn(self, patient: Patient, identifiers: list[Identifier], lead: bool = False) -> None:
-        """Point these at the patient. With `lead`, they go ahead of those it has."""
-        for value, authority in identifiers:
-            holders = self._tables.holders.get(value, {})
-            if holders.get(authority) != patient.key:
-                self._tables.holders[value] = {**holders, authority: patient.key}
+        """Point these at the patient. With `lead`, they go ahead of those it has.
+
+        A bare number is dropped once its authority is known, as another may come to share it.
+        """
         merged = identifiers + patient.identifiers if lead else patient.identifiers + identifiers
-        ranked = sorted(dict.fromkeys(merged), key=lambda known: known.authority == RESOURCE_ID)
-        patient.identifiers = ranked[: 4 * MAX_IDENTIFIERS]
-        self._release(patient, ranked[4 * MAX_IDENTIFIERS :], [])
+        issued = {value for value, authority in merged if authority not in ("", RESOURCE_ID)}
+        kept = [
+            known for known in dict.fromkeys(merged) if known.authority or known.value not in issued
+        ]
+        kept = sorted(kept, key=lambda known: known.authority == RESOURCE_ID)[:KEPT_IDENTIFIERS]
+        if kept != patient.identifiers:
+            self._release(patient, patient.identifiers, [])
+            for value, authority in kept:
+                holders = self._tables.holders.get(value, {})
+                self._tables.holders[value] = {**holders, authority: patient.key}
+            patient.identifiers = kept
 
     def save(self, patient: Patient) -> None:
         self._release(patient, [], patient.stays[:-KEPT_STAYS])

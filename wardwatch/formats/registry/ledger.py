@@ -6,7 +6,7 @@ from datetime import datetime
 from wardwatch.clinical.concepts import CONCEPTS
 from wardwatch.clinical.messages import MAX_VALUES, Correct, Correction, Observe, Value
 from wardwatch.formats.events import Event, Result
-from wardwatch.formats.registry.records import Decision, Readings, Version
+from wardwatch.formats.registry.records import UNPLACED, Decision, Readings, Version
 
 KEPT_VERSIONS = 32  # of each concept of each patient
 _GCS_PARTS = ("gcs_eye", "gcs_verbal", "gcs_motor")
@@ -27,6 +27,7 @@ class Changes:
     def __init__(self) -> None:
         self.added: dict[datetime, list[Value]] = {}
         self.mended: dict[datetime, list[Correction]] = {}
+        self.revision = 0  # tells the monitor a change back to an earlier text from a repeat
 
     def add(self, time: datetime, result: Result) -> None:
         if result.value is not None:
@@ -43,12 +44,14 @@ class Changes:
             reason = _REASONS[all(correction.value is None for correction in corrections)]
             for start in range(0, len(corrections), MAX_VALUES):
                 some = corrections[start : start + MAX_VALUES]
-                messages.append(Correct(stay="", time=time, values=some, reason=reason))
+                messages.append(Correct(stay=UNPLACED, time=time, values=some, reason=reason))
         for time, values in self.added.items():
             for start in range(0, len(values), MAX_VALUES):
-                messages.append(Observe(stay="", time=time, values=values[start:][:MAX_VALUES]))
+                messages.append(
+                    Observe(stay=UNPLACED, time=time, values=values[start:][:MAX_VALUES])
+                )
         for message in messages:
-            message.id = event.id
+            message.id = f"{event.id}-{self.revision}" if self.revision else event.id
             if event.known is not None and event.known > message.time:
                 message.known = event.known
         return messages
@@ -92,7 +95,7 @@ class Ledger:
             if not _unremembered(result, changes, decision):
                 return False
         elif time is not None:
-            earlier.current = False
+            earlier.current, changes.revision = False, len(own)
             _replace(earlier, result, time, changes)
         if result.key and time:
             preliminary = result.status == "preliminary"

@@ -12,6 +12,7 @@ from wardwatch.clinical.messages import Admit, Comparator, Correct, Message, Obs
 from wardwatch.formats.events import Identifier, Person, Place, Visit
 
 VERSION = 1  # of everything here that is stored
+UNPLACED = "-"  # stands for the stay in a message that has none yet
 
 Ending = Literal["discharged", "cancelled", "merged"]
 Readings = Observe | Correct
@@ -26,6 +27,7 @@ class Stay(Struct, omit_defaults=True):
     previous_place: Place | None = None
     moved: datetime | None = None  # the last transfer, by its sender's account
     placed: datetime | None = None  # the time on the last message that gave a place
+    moves: int = 0
     ended: datetime | None = None
     ending: Ending | None = None
     undone: datetime | None = None  # the discharge that was cancelled

@@ -46,7 +46,7 @@ class Registry:
         if event.id in patient.handled:
             chart.decision.used = True
             return
-        before = (patient.label, patient.person, patient.open_stay, len(patient.identifiers))
+        before = (patient.label, patient.person, patient.open_stay, patient.identifiers)
         self._identify(chart)
         self._catch_up(chart)
         described = patient.open_stay
@@ -61,7 +61,7 @@ class Registry:
         stay = patient.open_stay
         if stay and stay is described and (patient.label, patient.person) != before[:2]:
             chart.describe(stay, Update, max(chart.time, stay.opened))
-        after = (patient.label, patient.person, stay, len(patient.identifiers))
+        after = (patient.label, patient.person, stay, patient.identifiers)
         if event.kind != "results" or after != before or now - patient.touched > _TOUCH:
             patient.touched = now
             self.directory.save(patient)
@@ -222,6 +222,8 @@ class Registry:
             late = ended is not None and all(message.time <= ended for message in readings)
             routine = late or chart.event.setting == "outpatient"
             self.room.hold(chart.patient.key, held, chart.decision, routine)
+            if not chart.decision.held:  # there was no room, so sending it again is no repeat
+                self.ledger.move(chart.patient.key, None)
 
     def _name(self, chart: Chart, time: datetime) -> str:
         return next(iter(chart.event.visit.values()), None) or chart.patient.label or "stay"

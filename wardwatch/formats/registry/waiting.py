@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from wardwatch.clinical.messages import Correct, Observe, Rejection, Value
-from wardwatch.formats.registry.records import Decision, Held, Readings, Waiting
+from wardwatch.formats.registry.records import UNPLACED, Decision, Held, Readings, Waiting
 
 HOLD = timedelta(hours=72)
 MAX_HELD = 500  # messages of one patient
@@ -99,5 +99,5 @@ def _corrected(held: list[Held], correct: Correct, arrived: datetime) -> list[He
     values = [
         Value(c.code, c.value, None, c.comparator) for c in correct.values if c.value is not None
     ]
-    right = Observe(stay="", time=correct.time, id=correct.id, values=values)
+    right = Observe(stay=UNPLACED, time=correct.time, id=correct.id, values=values)
     return [*kept, Held(arrived, right)] if values else kept
