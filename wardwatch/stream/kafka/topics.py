@@ -1,6 +1,7 @@
 """Creates the topics, and refuses ones whose settings would lose or misplace data."""
 
 import logging
+import re
 from contextlib import closing
 from typing import Any, get_args
 
@@ -40,13 +41,28 @@ _PREFERRED: dict[Topic, dict[str, Any]] = {
 }
 
 
+class _LastFailure(logging.Handler):
+    """kafka-python raises a bare timeout, and only logs the cause: a wrong password, say."""
+
+    cause = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        found = re.fullmatch(r"Bootstrap connection .*? failed: (.*) \(.*\)", record.getMessage())
+        if found and not (self.cause and "disconnected" in found[1]):  # the cause comes first
+            self.cause = found[1]
+
+
+_last_failure = _LastFailure()
+logging.getLogger("kafka").addHandler(_last_failure)
+logging.getLogger("kafka").propagate = False  # it would repeat itself at every retry
+
+
 class Unreachable(WardwatchError):
     """No broker answered. Waiting may help."""
 
 
 def ensure_topics(cluster: Cluster, topics: tuple[Topic, ...] = TOPICS) -> int:
     """Create those that are missing, check them all, and give the number of input partitions."""
-    logging.getLogger("kafka").setLevel(logging.CRITICAL)  # it logs each retry; we give the cause
     try:
         admin = KafkaAdminClient(**cluster.options, bootstrap_timeout_ms=CONNECT_TIMEOUT * 1000)
         with closing(admin):
@@ -64,8 +80,9 @@ def ensure_topics(cluster: Cluster, topics: tuple[Topic, ...] = TOPICS) -> int:
 def explained(cluster: Cluster, error: Exception) -> WardwatchError:
     if isinstance(error, AuthorizationError) or not getattr(error, "retriable", True):
         return WardwatchError(f"{cluster} refused: {error}")
+    cause, _last_failure.cause = _last_failure.cause or error, ""
     return Unreachable(
-        f"{cluster} does not answer ({error}); check the address and the TLS and SASL settings"
+        f"cannot reach {cluster} ({cause}); check the address and the TLS and SASL settings"
     )
 
 
