@@ -106,7 +106,7 @@ def train(run: Run) -> None:
     test = gather(run.histories("test"), inputs.features, inputs.first_memory, inputs.remember)
     ablations = {name: (part(test), watched[name]) for name, part in parts.items()}
     bundle.manifest.figures = sepsis_report.figures(run, bundle, test, ablations)
-    bundle.write(run.out, sepsis_report.card(bundle.manifest))
+    run.write(bundle, sepsis_report.card(bundle.manifest))
 
 
 def _examples(run: Run, inputs: SepsisInputs) -> tuple[Examples, dict[str, int]]:
