@@ -10,6 +10,7 @@ import httpx
 import pytest
 from websockets.asyncio.client import connect
 
+from tests.support.server import admit
 from wardwatch.api.config import load_config
 from wardwatch.api.server import serving
 from wardwatch.clinical.messages import Admit, Discharge
@@ -64,3 +65,37 @@ def test_stays_beyond_the_limit_are_set_aside_until_one_leaves(tmp_path):
         assert (await ingest([Admit(stay="c", time=now)])).accepted == 1
 
     with_server(tmp_path, use, max_open_stays=2)
+
+
+def test_overload_gives_429_and_takes_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("wardwatch.stream.embedded.backlog.MAX_WAITING", 2000)
+    now = datetime.now(UTC)
+
+    async def use(served):
+        station = served.station
+        headers = {"Authorization": f"Bearer {await station.tokens.create('ingest')}"}
+        async with httpx.AsyncClient(
+            base_url=served.url, headers=headers, trust_env=False
+        ) as client:
+            bulk = asyncio.create_task(station.ingest([Admit(stay="bulk", time=now)] * 2000))
+            refused = await client.post("/v1/events", json=[admit("s")])
+            assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
+            await bulk
+            assert list(station.view.beds) == ["bulk"]
+            assert (await client.post("/v1/events", json=[admit("s")])).status_code == 202
+
+    with_server(tmp_path, use)
+
+
+def test_a_body_that_never_ends_gets_408(tmp_path, monkeypatch):
+    monkeypatch.setattr("wardwatch.api.guard.BODY_SECONDS", 0.1)
+
+    async def use(served):
+        token, url = await served.station.tokens.create("ingest"), httpx.URL(served.url)
+        reader, writer = await asyncio.open_connection(url.host, url.port)
+        writer.write(f"POST /v1/events HTTP/1.1\r\nauthorization: Bearer {token}\r\n".encode())
+        writer.write(b"host: x\r\ncontent-length: 2\r\n\r\n[")
+        assert await reader.read(12) == b"HTTP/1.1 408"
+        writer.close()
+
+    with_server(tmp_path, use)

@@ -2,10 +2,20 @@ import resource
 import socket
 from contextlib import ExitStack, suppress
 
+import psutil
 import pytest
 
 from tests.support.server import admit, eventually, observe, send
 from wardwatch.api.guard import MAX_BODIES, MAX_BODY, MAX_CONNECTIONS
+
+
+@pytest.fixture(autouse=True)
+def capped_memory(server):
+    """Each refusal must come before the server needs another 500 MB."""
+    process = psutil.Process(server.pid)
+    if psutil.LINUX:
+        cap = process.memory_info().data + 500_000_000
+        process.rlimit(psutil.RLIMIT_DATA, (cap, psutil.RLIM_INFINITY))
 
 
 def connection(server):

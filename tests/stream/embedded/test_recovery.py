@@ -10,6 +10,7 @@ import pytest
 from wardwatch.clinical.messages import Admit, Correct, Correction, Observe, Rejection, Value
 from wardwatch.errors import WardwatchError
 from wardwatch.stream.archive import Retention
+from wardwatch.stream.embedded.log import Log
 from wardwatch.stream.embedded.runtime import open_embedded
 from wardwatch.stream.monitor import Monitor
 
@@ -108,3 +109,18 @@ def test_a_message_that_breaks_the_monitor_costs_no_other_its_alert(tmp_path):
     assert problems == ["the monitor failed on a message"]
     (tmp_path / "checkpoints.db").unlink()
     assert run(tmp_path, monitor=Fragile([]))[:3] == (beds, changes, set_aside)
+
+
+def test_a_stay_outlives_the_expiry_of_its_messages(tmp_path, before):
+    async def main():
+        async with open_embedded(tmp_path, Monitor([]), Retention(raw_days=1e-9), 0.1) as runtime:
+            await runtime.submit([observe("b", 71, "spo2", 97)])
+            while list(Log(tmp_path).readings_at("a", START + timedelta(minutes=70))):
+                await asyncio.sleep(0.1)
+            return runtime.view.hours("a")
+
+    assert asyncio.run(main())[0].values["heart_rate"] == 150
+    beds, changes, _, problems = run(tmp_path)
+    assert (beds["a"], changes, problems) == (before[0]["a"], before[1], [])
+    (tmp_path / "checkpoints.db").unlink()
+    assert "the log's start has expired" in run(tmp_path)[3][0]

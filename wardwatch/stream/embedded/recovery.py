@@ -151,7 +151,6 @@ class DurableMonitor:
     def _report(self, problem: str, needed_from: int) -> None:
         if needed_from < self._log.start:
             problem += "; the log's start has expired, so resend admissions or restore a backup"
-        logger.warning(problem)
         self.problems.append(problem)
 
 

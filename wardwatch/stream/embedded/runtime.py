@@ -13,6 +13,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wardwatch.clinical.messages import Correct, Message, Rejection, Tick
+from wardwatch.errors import WardwatchError
 from wardwatch.stream.archive import Retention
 from wardwatch.stream.clock import Clock
 from wardwatch.stream.corrections import fill_was
@@ -20,10 +21,10 @@ from wardwatch.stream.database import DamagedFile
 from wardwatch.stream.embedded.backlog import Backlog, Turn
 from wardwatch.stream.embedded.folder import VIEW, locked
 from wardwatch.stream.embedded.log import Log
-from wardwatch.stream.embedded.recovery import DurableMonitor
+from wardwatch.stream.embedded.recovery import DurableMonitor, Output
 from wardwatch.stream.embedded.shared import SqliteShared
 from wardwatch.stream.monitor import Monitor
-from wardwatch.stream.records import Published
+from wardwatch.stream.records import Entry, Published
 from wardwatch.stream.runtime import Health, Unavailable
 from wardwatch.stream.tasks import beside
 from wardwatch.stream.view import View
@@ -48,6 +49,7 @@ class EmbeddedRuntime:
         self._ticked = -math.inf
         self._faults: dict[str, float] = {}  # when each was last seen
         self._stopped: str | None = None
+        self._broken = False
         self._closing = asyncio.Event()
 
     def now(self) -> float:
@@ -67,13 +69,15 @@ class EmbeddedRuntime:
         now = time.monotonic()
         problems = [self._stopped] if self._stopped else []
         problems += [fault for fault, seen in self._faults.items() if now < seen + _FAULT_SHOWN_FOR]
-        problems += self._clock.problems + self._state.problems
+        problems += self._clock.problems
         live = not self._stopped and now - self._ticked < STOPPED_AFTER
         return Health(live, self._backlog.lag(), problems)
 
     def recover(self) -> None:
         self._state.replay(self.view.apply)
         self._commit([])
+        for problem in self._state.problems:
+            self._note_fault(problem)
 
     def close(self) -> None:
         """Have the loops finish what is waiting, and end."""
@@ -106,27 +110,21 @@ class EmbeddedRuntime:
 
     async def run_checkpoints(self, seconds: float) -> None:
         """Save every changed stay within about `seconds`: a few at a time, the oldest first."""
-        state, owed, saved_at = self._state, 0.0, time.monotonic()
-        while True:
-            began = time.monotonic()
-            stopping = await self._stopping_within(max(seconds / (len(state.monitor) + 20), 0.05))
-            owed = min(
-                owed + len(state.monitor) * (time.monotonic() - began) / seconds, SAVED_AT_ONCE
-            )
+        waiting, stopping, last = 0, False, time.monotonic()
+        while waiting or not stopping:
+            per_second = max(len(self._state.monitor), waiting, 1) / seconds
+            stopping = await self._stopping_within(min(max(1 / per_second, 0.05), 1))
+            elapsed, last = time.monotonic() - last, time.monotonic()
+            count = SAVED_AT_ONCE if stopping else max(round(per_second * elapsed), 1)
+            waiting = 0
             # A saved stay would not repeat the alerts that are still to be stored.
-            if not self._unpublished and (stopping or owed >= 1 or began > saved_at + seconds):
-                count = SAVED_AT_ONCE if stopping or not len(state.monitor) else max(int(owed), 1)
-                owed %= 1
+            if not self._unpublished and not self._broken:
                 with self._noting("cannot write checkpoints"):
-                    unsaved, saved_at = await state.save(count), began
-                    if stopping and unsaved:
-                        continue
-            if stopping:
-                return
+                    waiting = await self._state.save(min(count, SAVED_AT_ONCE))
 
     async def run_retention(self, retention: Retention) -> None:
         more = False
-        while not await self._stopping_within(0.01 if more else 5):
+        while not await self._stopping_within(0.01 if more else 1):
             more = False
             with self._noting("cannot thin the log"):
                 more = self._log.prune(retention, self.now(), self._state.checkpoints.floor)
@@ -149,7 +147,7 @@ class EmbeddedRuntime:
         if messages:
             entries = self._log.append(messages, received)
             # 3. Step the monitor.
-            output = self._state.step(entries)
+            output = self._step(entries)
             records = output.records
             for fault in output.faults:
                 self._note_fault(fault)
@@ -161,6 +159,16 @@ class EmbeddedRuntime:
         if self._stopped and messages:
             logger.warning("the data folder can be written again; monitoring has resumed")
             self._stopped = None
+
+    def _step(self, entries: Sequence[Entry]) -> Output:
+        try:
+            return self._state.step(entries)
+        except Exception as error:  # even going back to the checkpoints failed
+            self._broken = True
+            logger.exception("the monitor could not recover")
+            raise WardwatchError(
+                "the monitor stopped; start again to resume from the log"
+            ) from error
 
     def _publish(self, records: list[Published]) -> None:
         self._unpublished += records
