@@ -43,7 +43,6 @@ class Hours:
     features: Floats
 
     @cached_property
-from itertools import pairwise
     def spans(self) -> list[slice]:
         """Each stay's rows."""
         edges = [0, *(np.flatnonzero(np.diff(self.stay)) + 1).tolist(), len(self.stay)]
