@@ -51,7 +51,8 @@ def _encode(header: Segment, code: str, faults: list[Rejection], now: datetime) 
     marks = EMPTY.marks
 
     def echo(field: int) -> str:
-        return "^".join(map(marks.escaped, header.components(field)))
+        raw = header.raw(field)
+        return raw if raw.isalnum() else "^".join(map(marks.escaped, header.components(field)))
 
     accepted = code.endswith("A")
     notes = [marks.escaped(f"{f.field}: {f.reason}" if f.field else f.reason) for f in faults]

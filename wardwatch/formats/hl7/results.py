@@ -40,12 +40,13 @@ class Order:
 def add_order(
     event: Event, order: Order, sender: str, clock: SenderClock, dictionary: Dictionary
 ) -> None:
+    if not order.observations:
+        return
     request = order.request
     number = request.text(3) or request.text(2)
     taken = request.text(7) or order.specimen.text(17) or request.text(22)
     for obx in order.observations:
-        named = obx.components(3)
-        codes = tuple(code for code in (named[0], *named[3:4]) if code)
+        codes = tuple(filter(None, obx.coded(3)[0:4:3]))
         meaning, letter = dictionary.meaning(codes), obx.text(11).upper()
         field = f"OBX[{obx.text(1)[:8]}]"
         if meaning is None:
@@ -60,7 +61,7 @@ def add_order(
                 meaning=meaning,
                 status=status,
                 texts=_texts(obx, meaning),
-                units=[unit for unit in obx.components(6)[:2] if unit],
+                units=tuple(filter(None, obx.coded(6)[:2])),
                 when=partial(clock.read_or_sent, obx.text(14) or taken),
                 field=field,
                 key=fingerprint(sender, number, codes[0], obx.raw(4)) if keyed else None,
@@ -76,6 +77,8 @@ def add_order(
 
 def _texts(obx: Segment, meaning: Meaning) -> list[str]:
     kind, raw = obx.text(2).upper(), obx.raw(5)
+    if kind == "NM" and raw.replace(".", "").isdigit():
+        return [raw]
     parts = obx.components(5)
     if len(obx.repeats(5)) > 1:
         texts = [raw]  # several values under one time: none of them can be called the reading

@@ -26,6 +26,9 @@ class Delimiters:
         self.component, self.repeat, self.escape, self.sub = list(declared.ljust(4, "\r")[:4])
         marks = (field, self.component, self.repeat, self.escape, self.sub)
         self._marks = dict(zip("FSRET", marks, strict=True))
+        self._escapes = dict.fromkeys(range(32), " ") | {
+            ord(mark): self.escape + name + self.escape for name, mark in self._marks.items()
+        }
         escape = re.escape(self.escape)
         self._sequence = re.compile(f"{escape}([FSRETHN]|X(?:[0-9A-Fa-f]{{2}}){{1,64}}){escape}")
 
@@ -35,8 +38,7 @@ class Delimiters:
         return "" if raw == NULL else raw.strip()
 
     def escaped(self, text: str) -> str:
-        table = {ord(mark): self.escape + name + self.escape for name, mark in self._marks.items()}
-        return re.sub(r"[\x00-\x1f]", " ", text.translate(table))
+        return text.translate(self._escapes)
 
     def components(self, raw: str) -> list[str]:
         """The text of each component, without its later subcomponents."""
@@ -72,12 +74,21 @@ class Segment:
         """Those of the field's first repeat."""
         return self.marks.components(self.raw(field).partition(self.marks.repeat)[0])
 
+    def coded(self, field: int) -> tuple[str, ...]:
+        """The components of a field that says the same in message after message."""
+        return _coded(self.marks, self.raw(field)[:1000])
+
     def text(self, field: int, component: int = 1) -> str:
-        raw = self.raw(field)
+        raw = self.fields[field] if field < len(self.fields) else ""
         if not raw or raw.isalnum():
             return raw if component == 1 else ""
         parts = self.components(field)
         return parts[component - 1] if component <= len(parts) else ""
+
+
+@lru_cache(maxsize=4096)
+def _coded(marks: Delimiters, raw: str) -> tuple[str, ...]:
+    return tuple(marks.components(raw.partition(marks.repeat)[0]))
 
 
 _delimiters = lru_cache(maxsize=16)(Delimiters)
