@@ -1,6 +1,7 @@
 """`wardwatch train`: fit a forecast to histories."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,6 +23,10 @@ def train(
     out: Annotated[Path, typer.Option(help="A folder of models. The bundle goes in FORECAST/.")],
     seed: int = 0,
     credit: Annotated[str, typer.Option(help="Whose data it is, for the model card.")] = "",
+    chosen: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="One of the forecast's own options."),
+    ] = None,
     format: shared.Format = None,
     limit: shared.Limit = None,
     timezone: shared.Timezone = None,
@@ -33,15 +38,24 @@ def train(
     from importlib import import_module
 
     from wardwatch.models.catalogue import FORECASTS
-    from wardwatch.simulator.readers import read_histories
+    from wardwatch.simulator.readers import read_histories, recognise
     from wardwatch.validation.training.run import Run
 
-    if forecast not in FORECASTS:
+    outputs = {
+        output: name for name, kind in FORECASTS.items() for output in (kind.name, *kind.landmarks)
+    }
+    if (forecast := outputs.get(forecast, forecast)) not in FORECASTS:
         raise WardwatchError(
             f"there is no forecast {forecast!r}; choose from {', '.join(FORECASTS)}"
         )
     with needing("train"):
         trainer = import_module(f"wardwatch.validation.training.{forecast}")
+
+    if malformed := [text for text in chosen or () if "=" not in text]:
+        raise WardwatchError(f"--set takes NAME=VALUE, not {malformed[0]!r}")
+    options = dict(text.split("=", 1) for text in chosen or ())
+    # Of several sources, the eICU folder belongs to the hourly tables alone.
+    hourly = [path for path in paths if eicu and (format or recognise(path)) == "yaib"]
 
     def read(path: Path) -> "Iterator[History]":
         return read_histories(
@@ -51,11 +65,10 @@ def train(
             timezone=timezone,
             date_order=date_order,
             mapping=mapping,
-            eicu=eicu,
+            eicu=eicu if path in (hourly or paths) else None,
         )
 
     out.mkdir(parents=True, exist_ok=True)  # fail now, not after the training
-    trainer.train(
-        Run(paths, read, out / forecast, seed, credit, lambda text: typer.echo(text, err=True))
-    )
+    say = partial(typer.echo, err=True)
+    trainer.train(Run(paths, read, out / forecast, seed, credit, say, chosen=options))
     typer.echo(f"Wrote {out / forecast}. Use it with --models {out}", err=True)

@@ -1,7 +1,8 @@
 """Which forecasts exist, and loading them with a site's profile."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Protocol
 
 from wardwatch.errors import WardwatchError
 from wardwatch.models.bundle import MANIFEST, Bundle
@@ -9,8 +10,18 @@ from wardwatch.models.forecaster import Forecaster
 from wardwatch.models.profile import Calibration, read_profile
 from wardwatch.models.sepsis import Sepsis
 
+
+class Kind(Protocol):
+    """A forecaster's class."""
+
+    name: str
+    landmarks: Mapping[str, tuple[int, ...]]
+
+    def __call__(self, bundle: Bundle, calibration: Calibration) -> Forecaster: ...
+
+
 SHIPPED = Path(__file__).parent / "bundles"
-FORECASTS: dict[str, Callable[[Bundle, Calibration], Forecaster]] = {"sepsis": Sepsis}
+FORECASTS: dict[str, Kind] = {"sepsis": Sepsis}
 
 
 def load_bundles(models: Path | None = None) -> dict[str, Bundle]:

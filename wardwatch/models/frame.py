@@ -1,5 +1,6 @@
 """What a model is shown of each hour: one central value per concept, and no clock."""
 
+import zlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,16 @@ from wardwatch.clinical.concepts import HOURLY
 
 COLUMN = {code: column for column, code in enumerate(HOURLY)}
 FORGET_AFTER = 72  # hours; an age that grew for ever would be a clock
-PATIENT = ("age", "male", "hours_in_hospital_before", "elixhauser", "charlson", "pneumonia")
+CATEGORIES = ("ward", "hospital")  # each as its `category` number
+PATIENT = (
+    *("age", "male", "hours_in_hospital_before", "elixhauser", "charlson", "pneumonia"),
+    *CATEGORIES,
+)
+
+
+def category(name: str | None) -> int | None:
+    """A number that stands for a name, and that float32 holds exactly. It has no order."""
+    return zlib.crc32(name.casefold().encode()) % 2**24 if name else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from wardwatch.clinical.messages import Admit, Details, StayMessage, Transfer
+from wardwatch.models.frame import category
 from wardwatch.stream.monitor.stays import HOUR, Stays
 from wardwatch.stream.rules import KINDS, LIMITS, Rulebook, Rules
 
@@ -68,6 +69,8 @@ class Patients:
                 details.elixhauser,
                 details.charlson,
                 details.pneumonia,
+                category(details.ward),
+                category(details.hospital),
             ],
             np.float32,
         )

@@ -1,14 +1,20 @@
 """What `wardwatch train` hands to a forecast's `train(run)`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from wardwatch.clinical.messages import Admit
+from wardwatch.errors import WardwatchError
 from wardwatch.models.bundle import Bundle
 from wardwatch.models.roster import fingerprint, write_roster
 from wardwatch.simulator.history import History
 from wardwatch.validation.training.splits import Part, part_of
+
+_Options = TypeVar("_Options", bound=msgspec.Struct)
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,19 @@ class Run:
     credit: str = ""  # for the data, in the manifest and the model card
     say: Callable[[str], None] = lambda text: None
     roster: set[bytes] = field(default_factory=set)
+    chosen: Mapping[str, str] = field(default_factory=dict)  # from `--set NAME=VALUE`
+
+    def options(self, shape: type[_Options]) -> _Options:
+        """The forecast's own options: the fields of `shape`, as far as they were chosen."""
+        if unknown := self.chosen.keys() - set(shape.__struct_fields__):
+            offered = ", ".join(shape.__struct_fields__) or "none"
+            raise WardwatchError(
+                f"there is no option {min(unknown)!r}; this forecast has {offered}"
+            )
+        try:
+            return msgspec.convert(self.chosen, shape, strict=False)
+        except msgspec.ValidationError as error:
+            raise WardwatchError(f"an option cannot be used: {error}") from None
 
     def histories(self, *parts: Part) -> Iterator[History]:
         """The stays of these parts, read afresh."""

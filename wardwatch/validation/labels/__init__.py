@@ -1,0 +1,1 @@
+"""What each forecast should have said, worked out in hindsight."""

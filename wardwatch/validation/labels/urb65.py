@@ -1,0 +1,65 @@
+"""URB65 as it turned out. Arrays have a row for each hour of stay, and NaN where it is unknown."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wardwatch.clinical.arrays import Floats
+from wardwatch.clinical.concepts import BUN_PER_UREA
+from wardwatch.clinical.messages import Details
+from wardwatch.clinical.scores import URB65
+from wardwatch.models.urb65_inputs import HORIZON, PARTS
+from wardwatch.simulator.history import History
+from wardwatch.validation.labels.hourly import Labels
+from wardwatch.validation.record import FinalRecord
+
+HOUR = 3600
+CURRENT_FOR = {"resp_rate": 12, "sbp": 12, "dbp": 12, "bun": 48}  # hours, as on a general ward
+LONGEST_STAY = 366 * 24  # hours that are labelled
+
+
+@dataclass(frozen=True)
+class Course:
+    charted: Floats  # [hours, PARTS]: the last reading within each hour
+    scores: Floats  # at the end of each hour, where all four parts are current
+
+
+def course(history: History) -> Course:
+    record = FinalRecord(history)
+    series = {code: record[code] for code in PARTS}
+    times, values = (
+        np.concatenate(pair) for pair in zip(record["bun"], record["urea"], strict=True)
+    )
+    values[len(record["bun"].times) :] *= BUN_PER_UREA
+    series["bun"] = series["bun"]._make((np.sort(times), values[times.argsort(kind="stable")]))
+
+    end = record.discharged
+    if np.isinf(end):
+        end = max((s.times[-1] for s in series.values() if s.times.size), default=record.admitted)
+    hours = np.ceil((end - record.admitted) / HOUR) if np.isfinite(record.admitted) else 0
+    ends = record.admitted + HOUR * np.arange(1, np.clip(hours, 0, LONGEST_STAY) + 1)
+
+    charted, current = [], {}
+    for code, (times, values) in series.items():
+        latest = times.searchsorted(ends, side="right")
+        age, value = ends - np.append(-np.inf, times)[latest], np.append(np.nan, values)[latest]
+        charted.append(np.where(age < HOUR, value, np.nan))
+        current[code] = np.where(age <= HOUR * CURRENT_FOR[code], value, np.nan)
+    ages = [m.age for m in history.messages if isinstance(m, Details) and m.age is not None]
+    current["age"] = np.full(len(ends), ages[-1] if ages else np.nan)
+    # A low systolic scores without a diastolic, but counting only those would favour the sick.
+    complete = np.isfinite(list(current.values())).all(axis=0)
+    return Course(np.transpose(charted), np.where(complete, URB65.points(current).sum(1), np.nan))
+
+
+def ahead(by_hour: Floats, hours: int = HORIZON) -> Floats:
+    """Each hour's row replaced by the one so many hours later."""
+    later = np.full_like(by_hour, np.nan)
+    later[:-hours] = by_hour[hours:]
+    return later
+
+
+def urb65_labels(history: History) -> Labels:
+    """Positive where the score a day later is 3 or 4."""
+    later = ahead(course(history).scores)
+    return Labels(later >= URB65.positive, ~np.isnan(later))
