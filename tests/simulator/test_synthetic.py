@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from wardwatch.clinical.intake import clean
 from wardwatch.clinical.messages import Admit, Discharge, Observe, Tick
 from wardwatch.errors import WardwatchError
+from wardwatch.models.catalogue import load_forecasters
 from wardwatch.simulator.history import released
 from wardwatch.simulator.synthetic import (
     COURSES,
@@ -16,6 +17,9 @@ from wardwatch.simulator.synthetic import (
     synthetic_histories,
     synthetic_history,
 )
+from wardwatch.stream.monitor import Monitor
+from wardwatch.stream.records import Entry, Hour
+from wardwatch.stream.rules import Rulebook
 
 START = datetime(2027, 1, 1, tzinfo=UTC)
 HOUR = timedelta(hours=1)
@@ -115,6 +119,22 @@ def test_beds_are_refilled_and_never_shared():
         if isinstance(message, Discharge):
             del places[message.stay]
     assert len(seen) > 18
+
+
+def test_the_sepsis_course_drives_the_forecast_and_the_stable_one_stays_quiet():
+    def monitored(course, seed):
+        monitor = Monitor(forecasters, Rulebook())
+        history = synthetic_history(course, seed, hours=28, onset=12, every=3600)
+        step = monitor.step([Entry(message) for message in history.messages])
+        hours = [r for r in monitor.published(step) if isinstance(r, Hour) and not r.revised]
+        return [hour.figures["sepsis_6h"].flagged for hour in hours], step.alerts
+
+    forecasters = load_forecasters()
+    for seed in range(3):
+        flagged, alerts = monitored("stable", seed)
+        assert len(flagged) == 28 and not any(flagged) and not alerts
+        flagged, alerts = monitored("sepsis", seed)
+        assert not any(flagged[:12]) and all(flagged[22:]) and alerts
 
 
 def test_an_unknown_course_is_refused_with_the_choices():

@@ -45,6 +45,9 @@ def test_every_text_fits_and_has_wcag_aa_contrast(ward, theme, size):
     assert_legible(page)
 
     tile(page, 1).click()
+    expect(page.locator(".reasons li").first).to_be_visible()
+    assert_legible(page)
+    page.locator("button[data-figure=news2]").click()
     expect(page.locator(".flag").first).to_be_attached()
     assert_legible(page)
 

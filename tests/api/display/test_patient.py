@@ -17,7 +17,6 @@ def test_a_septic_course_shows_its_risk_reasons_estimates_and_labs(ward):
     expect(page.locator("[data-figure=sepsis_6h] .number[data-flagged]")).to_contain_text("%")
     history = page.locator(".history")
     expect(history.locator(".landmark")).to_have_text(["6 h", "12 h", "18 h"])
-    expect(history.locator(".flag").first).to_be_attached()
     expect(page.locator(".reasons li").first).to_contain_text("raises the risk")
     heart = page.locator("[data-vital=heart_rate]")
     for mark in (".dots", ".estimate", ".band"):
@@ -26,6 +25,7 @@ def test_a_septic_course_shows_its_risk_reasons_estimates_and_labs(ward):
 
     page.locator("[data-figure=news2]").click()
     expect(history).to_contain_text("NEWS2 score over time")
+    expect(history.locator(".flag").first).to_contain_text("NEWS2")
 
 
 def test_the_arrow_keys_read_back_the_hours(ward):

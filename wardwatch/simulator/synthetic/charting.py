@@ -17,6 +17,7 @@ _MONITORED = ("heart_rate", "resp_rate", "spo2", "sbp", "dbp")
 _ROUND = ("temperature", "o2_flow", "gcs")
 _BLOOD_COUNT = ("wbc", "haemoglobin", "platelets")
 _CHEMISTRY = ("sodium", "potassium", "bicarbonate", "bun", "creatinine", "glucose")
+_BLOOD_GAS = ("lactate", "ph", "paco2")
 _WHEN_UNWELL = ("bilirubin", "crp")
 
 
@@ -94,7 +95,7 @@ def _laboratory(patient: Patient) -> Iterator[Message]:
     for stage in (0.5, 1, 1.5, 2.5, 3.5) if course.shifts else ():
         drawn = patient.onset + stage * course.worsening * HOUR
         if drawn > patient.admitted:
-            yield result(("lactate",), drawn, LACTATE_DELAY)
+            yield result(_BLOOD_GAS, drawn, LACTATE_DELAY)
             yield from bloods(drawn, _CHEMISTRY + _WHEN_UNWELL)
 
 

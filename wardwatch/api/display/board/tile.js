@@ -17,7 +17,7 @@ import {
   readingValue,
   spoken,
 } from "../shell/marks.js";
-import { recentHours, sparkline } from "./sparkline.js";
+import { recentHours, trend } from "./trend.js";
 
 const inView = new Set(); // stays
 const observer = new IntersectionObserver(
@@ -79,20 +79,20 @@ function alarm({ alerts }) {
 
 function vitals(patient, large) {
   const hours = large ? recentHours(patient) : [];
-  const cell = (label, value, trend) =>
+  const cell = (label, value, below) =>
     h(
       "div.vital",
       null,
       h("span.label", null, label),
       readingValue(value),
       h("span.age", { "data-stale": value?.stale }, value && age(value.elapsed)),
-      trend,
+      below,
     );
   return h(
     "div.vitals",
     null,
     VITALS.map((vital) =>
-      cell(vital.short, latestVital(patient, vital), large && sparkline(patient, vital, hours)),
+      cell(vital.short, latestVital(patient, vital), large && trend(patient, vital, hours)),
     ),
     large && cell("O₂", oxygen(patient)),
   );
@@ -107,7 +107,7 @@ function figures({ bed, current }) {
       h(
         "span.figure",
         { "data-figure": row.name },
-        h("span.label", null, row.label),
+        h("span.label", null, row.points ? row.label : `${row.label} risk`),
         figureValue(reading(row, current)),
       ),
     ),

@@ -6,7 +6,7 @@ import { byUrgency, hasEnded, isUnanswered } from "./alerts.js";
 const NONE = Object.freeze([]);
 const SIMULATION_STOPPED_MS = 3 * 60_000;
 
-const calls = (alert) => isUnanswered(alert) && alert.change !== "moved";
+const calls = (alert) => isUnanswered(alert) && !["moved", "amended"].includes(alert.change);
 
 /** An alert can arrive ahead of its bed, and must be seen all the same. */
 const bedFrom = ({ stay, time, raised, ward, bed, patient, simulated }) => ({

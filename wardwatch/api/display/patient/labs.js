@@ -4,6 +4,7 @@ import { concepts, latest, number } from "../clinical/readings.js";
 import { h } from "../core/dom.js";
 import { ago, clock, day, sentence } from "../core/format.js";
 import { readingValue } from "../shell/marks.js";
+import { sparkline } from "../shell/sparkline.js";
 import { hoursShown } from "./chart.js";
 
 export function labs(patient, visit) {
@@ -16,6 +17,7 @@ export function labs(patient, visit) {
   const column = (...content) => h("th", { scope: "col" }, content);
   const row = (code) => {
     const reading = latest(patient, code);
+    const points = drawn.map(({ at, values }) => [at, values[code]]);
     return h(
       "tr",
       { key: code },
@@ -27,6 +29,7 @@ export function labs(patient, visit) {
       ),
       h("td", null, readingValue(reading)),
       h("td.quiet", null, ago(reading.elapsed)),
+      h("td.trend", null, sparkline(points, visit.window, Math.abs(reading.value) / 5 || 1)),
       drawn.map(({ values }) => h("td", null, code in values && number(code, values[code]))),
     );
   };
@@ -34,6 +37,7 @@ export function labs(patient, visit) {
     column("Test"),
     column("Latest"),
     column("Drawn"),
+    column("Trend"),
     drawn.map(({ at }) => column(`${day(at)}, by ${clock(at)}`)),
   ];
   return h(
