@@ -24,12 +24,12 @@ def fit_network(
     inputs: Floats,
     epochs: Sequence[Sequence[slice]],
     loss: Loss,
-    tuning_loss: Callable[[], float],
+    tuning_loss: Callable[[], float] | None,
     seed: int,
     learning_rate: float = 4e-3,
     weight_decay: float = 0.1,
 ) -> None:
-    """Train `network(inputs, state)`, and leave it as it was at its lowest `tuning_loss`.
+    """Train `network(inputs, state)`, and leave it as it was at its lowest `tuning_loss`, if any.
 
     Each epoch lists the stays to learn from, as spans of rows. Long stays are cut into pieces that
     each start from a blank state, so the state learns nothing from how long it has been running.
@@ -49,7 +49,7 @@ def fit_network(
             nn.utils.clip_grad_norm_(network.parameters(), 1)
             optimiser.step()
             pace.step()
-        if 2 * epoch >= len(schedule) - 1 and (reached := tuning_loss()) < best:
+        if tuning_loss and 2 * epoch >= len(schedule) - 1 and (reached := tuning_loss()) < best:
             best, kept = reached, copy.deepcopy(network.state_dict())
     network.load_state_dict(kept)
 
