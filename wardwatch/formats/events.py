@@ -3,6 +3,8 @@
 HL7 v2 and FHIR are both read into events. The registry then finds each event's stay.
 """
 
+import re
+from contextlib import suppress
 from datetime import date, datetime
 from typing import Literal, NamedTuple
 
@@ -20,6 +22,7 @@ RECORD_NUMBERS = frozenset({"MR", "MRN", "PI", "PT", "NH", ""})
 RESOURCE_ID = "Patient/"  # the authority of a FHIR server's own ids, which are no record numbers
 # Hospital feeds are full of things that a monitor has no use for. They are nobody's mistake.
 HARMLESS = frozenset({"unknown_code", "no_value", "nothing_to_use"})
+_BIRTH = re.compile(r"((?:19|2\d)\d\d)(?:-?(\d\d)(?:-?(\d\d)[-+.:\dTZ]*)?)?", re.ASCII)
 
 Kind = Literal[
     "admit",
@@ -103,6 +106,17 @@ class Event(Struct, kw_only=True):
 
 def fingerprint(*parts: object) -> str:
     return xxh3_64_hexdigest("\x1f".join(map(str, parts)).encode(errors="replace"))
+
+
+def birth_date(text: str, field: str, rejected: list[Rejection]) -> date | None:
+    """As either standard writes one. A year or a month alone counts from its start."""
+    if written := _BIRTH.fullmatch(text):
+        with suppress(ValueError):
+            return date(*(int(part) for part in written.groups("01")))
+    if text:
+        reason = "the birth date is not a year, month and day in that order"
+        rejected.append(Rejection(cause="bad_time", reason=reason, field=field))
+    return None
 
 
 def same_visit(one: Visit, other: Visit) -> bool | None:

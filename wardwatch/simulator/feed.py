@@ -1,5 +1,6 @@
 """A recorded hospital feed as histories, by the same rules as a live one."""
 
+import codecs
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
@@ -131,3 +132,11 @@ def files(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
     if not found:
         raise WardwatchError(f"{path} holds no {' or '.join(suffixes)} files")
     return found
+
+
+def lines(file: Path) -> Iterator[bytes]:
+    """Those that are not blank, whatever ends them. Latin-1 keeps every byte as it is."""
+    with file.open(encoding="latin-1") as stream:
+        for text in stream:
+            if line := text.encode("latin-1").removeprefix(codecs.BOM_UTF8).strip(b"\x0b\x1c\n\t "):
+                yield line

@@ -1,6 +1,5 @@
 """FHIR R4 files: NDJSON as a bulk export gives it, or one JSON resource or bundle to a file."""
 
-import codecs
 from collections.abc import Iterator
 from datetime import tzinfo
 from pathlib import Path
@@ -13,7 +12,7 @@ from wardwatch.formats.events import Event, Refused
 from wardwatch.formats.fhir.documents import Document
 from wardwatch.formats.fhir.reader import in_order, read_events
 from wardwatch.formats.mapping import Mapping
-from wardwatch.simulator.feed import Recording, files
+from wardwatch.simulator.feed import Recording, files, lines
 from wardwatch.simulator.history import History
 
 SUFFIXES = (".ndjson", ".json")
@@ -47,15 +46,14 @@ def read(
 
 def _bodies(file: Path) -> Iterator[bytes]:
     """A file is one resource to a line unless its first line leaves a value open."""
-    with file.open("rb") as stream:
-        lines = filter(None, (line.removeprefix(codecs.BOM_UTF8).strip() for line in stream))
-        first = next(lines, b"")
-        named = file.suffix.lower() == ".ndjson" and first not in (b"", b"{", b"[")
-        if first.endswith(b"}") or (named and not first.startswith(b"[")):
-            yield first
-            yield from lines
-            return
-        whole = b"\n".join([first, *lines])
+    rest = lines(file)
+    first = next(rest, b"")
+    named = file.suffix.lower() == ".ndjson" and first not in (b"", b"{")
+    if (named or first.endswith(b"}")) and not first.startswith(b"["):
+        yield first
+        yield from rest
+        return
+    whole = b"\n".join([first, *rest])
     if whole.startswith(b"["):
         try:
             yield from map(bytes, msgspec.json.decode(whole, type=list[msgspec.Raw]))

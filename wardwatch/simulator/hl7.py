@@ -1,6 +1,5 @@
 """Files of HL7 v2 messages: one or many to a file, bare, in batches or as captured from MLLP."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from datetime import tzinfo
@@ -12,7 +11,7 @@ from wardwatch.formats.events import Refused
 from wardwatch.formats.hl7.reader import read_events
 from wardwatch.formats.hl7.syntax import parse
 from wardwatch.formats.mapping import Mapping
-from wardwatch.simulator.feed import Recording, files
+from wardwatch.simulator.feed import Recording, files, lines
 from wardwatch.simulator.history import History
 
 SUFFIXES = (".hl7", ".hl7v2")
@@ -44,16 +43,13 @@ def read(
 
 
 def _messages(file: Path) -> Iterator[bytes]:
-    """Latin-1 keeps every byte as it is, since each message names its own character set."""
     segments: list[bytes] = []
-    with file.open(encoding="latin-1") as lines:
-        for text in lines:
-            line = text.encode("latin-1").removeprefix(codecs.BOM_UTF8).strip(b"\x0b\x1c\n\t ")
-            if _HEADER.match(line):
-                if segments:
-                    yield b"\r".join(segments)
-                segments = [line]
-            elif segments and line and not line.startswith(_BATCH_SEGMENTS):
-                segments.append(line)
+    for line in lines(file):
+        if _HEADER.match(line):
+            if segments:
+                yield b"\r".join(segments)
+            segments = [line]
+        elif segments and not line.startswith(_BATCH_SEGMENTS):
+            segments.append(line)
     if segments:
         yield b"\r".join(segments)

@@ -61,10 +61,15 @@ def test_a_transaction_is_all_or_nothing_and_a_batch_is_not(server, sender):
 
 def test_a_large_transaction_is_answered_entry_by_entry(server, sender):
     readings = [observation("urn:uuid:1", value=60 + n % 30, time=-n / 10) for n in range(400)]
+    readings.append(observation("urn:uuid:1", value=999))
     person = {"fullUrl": "urn:uuid:1", "resource": patient(None, "c-mrn")}
     content = bundle("transaction", *readings, encounter("C1", "urn:uuid:1"), person)
     answer = valid(sender.post("/fhir/", json=content), 200, "Bundle")
-    assert (answer["type"], statuses(answer)) == ("transaction-response", [201] * 402)
+    assert (answer["type"], statuses(answer)) == (
+        "transaction-response",
+        [201] * 400 + [200, 201, 201],
+    )
+    assert answer["entry"][400]["response"]["outcome"]["issue"][0]["severity"] == "warning"
     assert stay(server, "C1").json()["patient"] == "c-mrn"
 
 

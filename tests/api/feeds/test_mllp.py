@@ -122,6 +122,18 @@ def test_frames_may_be_split_run_together_or_come_amid_noise(server):
     assert [ack["MSA.F2"] for ack in accepted] == [f"d{n}" for n in range(120)]
 
 
+def test_a_long_trend_in_one_message_arrives_whole(server):
+    trend = [obx(HEART_RATE, 100 - n // 60, time=-n) for n in range(179, 0, -1)]
+    admission = adt("A01", "t1", "T1", time=-600)
+    _, ack = talk(server, admission, oru("t1", *trend, obx(POTASSIUM, 99)))
+    assert (ack["MSA.F1"], len(ack.segments("ERR"))) == ("AA", 1)
+
+    def hourly():
+        return [hour["values"] for hour in server.client().get("/v1/stays/T1").json()["hours"]]
+
+    eventually(lambda: hourly() == [{"heart_rate": rate} for rate in (98, 99, 100)])
+
+
 def test_a_message_over_the_limit_is_refused_and_the_next_is_read(server):
     with socket.create_connection(server.mllp) as connection:
         connection.sendall(framed(oru("e1", "NTE|" + "x" * 2**24)) + framed(adt("A08", "e1")))

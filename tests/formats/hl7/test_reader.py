@@ -143,6 +143,15 @@ def test_an_empty_field_is_not_sent_and_a_null_clears():
     assert (silent.person, cleared.person) == (Person(), Person("", date(1955, 1, 1), "U"))
 
 
+@pytest.mark.parametrize("born", ["01031955", "1955/03/01", "19550231", "unknown"])
+def test_a_birth_date_that_cannot_be_read_is_set_aside(born):
+    (event,) = events(adt("A01", "1", person={"born": born}))
+    assert (event.person.born, [rejection.field for rejection in event.rejected]) == (
+        None,
+        ["PID-7"],
+    )
+
+
 def test_each_patient_of_a_message_keeps_their_own_results():
     text = message("ORU^R01", pid("1"), obx(HEART_RATE, 61), pid("2"), obx(HEART_RATE, 62))
     assert [(e.patient[0].value, e.results[0].value) for e in events(text)] == [

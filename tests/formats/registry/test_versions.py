@@ -57,6 +57,15 @@ def test_a_result_that_is_reported_again_counts_once(ward):
     assert len(ward.sent) == 2
 
 
+def test_versions_within_one_message(ward):
+    ward.take(oru("1", obx(POTASSIUM, 6.8), obx(POTASSIUM, 4.1, status="C"), time=-9))
+    assert (ward.readings(), ward.changes) == ({"potassium": 4.1}, [])
+    both = oru("1", obx(POTASSIUM, 6.8), obx(POTASSIUM, 4.2))
+    ward.take(both, both)
+    assert [reading.value for reading in ward.sent[-1].values] == [6.8, 4.2]
+    assert len(ward.sent) == 3
+
+
 def test_a_value_put_right_while_it_waits_never_alerts():
     ward = Ward()
     ward.take(potassium(6.8), potassium(4.1, "C"), adt("A01", "1"))

@@ -13,12 +13,12 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from wardwatch.api.feeds.settings import Dialects
+from wardwatch.api.feeds.dialects import Dialects
 from wardwatch.api.feeds.store import Draft
 from wardwatch.api.station import Station
 from wardwatch.clinical.messages import Message, Rejection
 from wardwatch.errors import WardwatchError
-from wardwatch.formats.events import HARMLESS, Event, Identifier
+from wardwatch.formats.events import HARMLESS, Event, Identifier, Result
 from wardwatch.formats.registry.live import LiveRegistry
 from wardwatch.formats.registry.records import Decision, Restate, Waiting
 from wardwatch.formats.registry.restating import restate
@@ -66,10 +66,15 @@ class Reception:
                 event.retired = _renamed(event.retired, names)
         if rejected:
             await self.do(lambda *_: [Decision(rejected=list(rejected))])
-        decisions: list[Decision] = []
-        for start in range(0, len(events), TURN):
-            decisions += await self.do(_deciding(events[start : start + TURN]))
-        return decisions
+        parts = [(place, part) for place, event in enumerate(events) for part in _parts(event)]
+        decisions: dict[int, Decision] = {}
+        for start in range(0, len(parts), TURN):
+            places, turn = zip(*parts[start : start + TURN], strict=True)
+            for place, decision in zip(places, await self.do(_deciding(turn)), strict=True):
+                if (whole := decisions.setdefault(place, decision)) is not decision:
+                    whole.rejected += decision.rejected
+                    whole.used |= decision.used
+        return list(decisions.values())
 
     async def do(self, work: Work) -> list[Decision]:
         if len(self._jobs) >= MAX_JOBS:
@@ -169,6 +174,18 @@ class Reception:
             return False
         self._sampled.add(sample)
         return True
+
+
+def _parts(event: Event) -> list[Event]:
+    """A long trend goes in one moment at a time, since the monitor takes a stay's in turn."""
+    if event.kind != "results" or len(event.results) <= TURN:
+        return [event]
+    by_time: dict[datetime | None, list[Result]] = {}
+    for result in event.results:
+        by_time.setdefault(result.time, []).append(result)
+    parts = [replace(event, results=results, rejected=[]) for results in by_time.values()]
+    parts[0].rejected = event.rejected
+    return parts
 
 
 def _deciding(events: Sequence[Event]) -> Work:

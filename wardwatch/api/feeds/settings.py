@@ -6,9 +6,6 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from wardwatch.formats.coded import Dialect, Dictionary
-from wardwatch.formats.mapping import Mapping, find_zone, load_mapping
-
 
 class SenderSettings(Struct, forbid_unknown_fields=True, kw_only=True):
     timezone: str | None = None  # for times without an offset
@@ -38,22 +35,3 @@ class Hl7Settings(Struct, forbid_unknown_fields=True, kw_only=True):
                 ip_network(network)
             except ValueError as error:
                 raise ValueError(f"allow: {error}") from None
-
-
-class Dialects:
-    """Each sender's own settings, laid over those of every feed."""
-
-    def __init__(self, settings: FeedSettings) -> None:
-        self._usual = _dialect(settings, settings)
-        self._own = {name: _dialect(own, settings) for name, own in settings.senders.items()}
-
-    def of(self, *names: str) -> Dialect:
-        return next((self._own[name] for name in names if name in self._own), self._usual)
-
-
-def _dialect(own: SenderSettings, usual: SenderSettings) -> Dialect:
-    path = own.mapping or usual.mapping
-    mapping = load_mapping(path) if path else Mapping()
-    zone = own.timezone or usual.timezone or mapping.timezone
-    authority = own.authority or usual.authority or ""
-    return Dialect(find_zone(zone) if zone else None, authority, Dictionary(mapping))

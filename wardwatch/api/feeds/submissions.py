@@ -33,10 +33,11 @@ class _Fate:
     problems: list[Rejection] = field(default_factory=list)
     used: bool = False
     held: bool = False
+    may_fail: bool = True  # no entry does in a transaction that was taken
 
     @property
     def status(self) -> int:
-        if not self.used and (fault := refusal(self.problems)):
+        if self.may_fail and not self.used and (fault := refusal(self.problems)):
             return 400 if fault.cause in ("malformed", "too_large") else 422
         return 201 if self.used and not self.item.replaces else 200
 
@@ -97,6 +98,8 @@ async def submit(
     if bundle is None:
         return Answer(fates[0].status, outcome(fates[0].issues()), fates[0].location)
     response = "transaction-response" if bundle.type == "transaction" else "batch-response"
+    for fate in fates.values():
+        fate.may_fail = bundle.type != "transaction"
     entries = [fates[place].as_entry() for place in sorted(fates)]
     content = {"resourceType": "Bundle", "type": response}
     return Answer(200, content | ({"entry": entries} if entries else {}))

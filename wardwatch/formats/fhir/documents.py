@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from wardwatch.formats.events import Refused, fingerprint
-from wardwatch.formats.fhir.resources import Bundle, Group, Reference, Resource
+from wardwatch.formats.fhir.resources import MAX_ENTRIES, Bundle, Group, Reference, Resource
 
 MAX_DEPTH = 4  # of bundles in bundles
 
@@ -72,6 +72,8 @@ class Document:
             self._add(item, entry.full_url, depth)
 
     def _add(self, item: Item, url: str, depth: int) -> None:
+        if len(self.items) >= MAX_ENTRIES:
+            raise Refused("too_large", f"a bundle may hold at most {MAX_ENTRIES:,} resources")
         self.items.append(item)
         if item.refused is not None:
             return

@@ -19,12 +19,13 @@ from wardwatch.formats.events import (
     Refused,
     Setting,
     Visit,
+    birth_date,
     fingerprint,
 )
 from wardwatch.formats.fhir import resources
 from wardwatch.formats.fhir.documents import Document, Item, literal_target
 from wardwatch.formats.fhir.resources import Encounter, Patient, Reference, Whereabouts
-from wardwatch.formats.fhir.times import birth_date, read_if_possible, read_time
+from wardwatch.formats.fhir.times import read_if_possible, read_time
 
 _SEXES: dict[str, Literal["F", "M"]] = {"female": "F", "male": "M"}
 _KINDS: dict[str, Kind] = {
@@ -42,19 +43,19 @@ def patient_events(item: Item, document: Document, dialect: Dialect) -> list[Eve
     patient, own = item.read(Patient), _identifiers(item, dialect)
     names = sorted(patient.name, key=lambda name: name.use in ("old", "maiden", "nickname"))
     written = [n.text or " ".join(filter(None, [*n.given[:1], n.family])) for n in names]
-    person = Person(
-        name=written[0][:MAX_TEXT] or None if written else None,
-        born=birth_date(patient.birth_date),
-        sex=_SEXES.get(patient.gender, "U") if patient.gender else None,
-    )
     identity = fingerprint(item.id, item.raw)
-    events = [Event(kind="update", id=identity, patient=own, person=person, snapshot=True)]
+    events = [update := Event(kind="update", id=identity, patient=own, snapshot=True)]
+    update.person = Person(
+        name=written[0][:MAX_TEXT] or None if written else None,
+        born=birth_date(patient.birth_date, "birthDate", update.rejected),
+        sex=_SEXES.get(patient.gender.lower(), "U") if patient.gender else None,
+    )
     for link in patient.link:
         other = identify(link.other, item, document, dialect)
         if other and link.type in ("replaces", "replaced-by"):
             survivor, retired = (own, other) if link.type == "replaces" else (other, own)
             if link.type == "replaced-by":
-                events[0].person = None  # a retired record's details are not the survivor's
+                update.person = None  # a retired record's details are not the survivor's
             merge = Event(kind="merge", id=identity, patient=survivor, retired=retired)
             merge.snapshot = True
             events.append(merge)

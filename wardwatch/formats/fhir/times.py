@@ -1,8 +1,7 @@
 """FHIR's dates and times."""
 
-import re
 from contextlib import suppress
-from datetime import date, datetime, timezone, tzinfo
+from datetime import datetime, timezone, tzinfo
 
 from wardwatch.clinical.concepts import UnusableValue
 from wardwatch.clinical.intake import EARLIEST, LATEST
@@ -31,12 +30,4 @@ def read_time(text: str, zone: tzinfo | None) -> datetime | None:
 def read_if_possible(text: str, zone: tzinfo | None) -> datetime | None:
     with suppress(UnusableValue):
         return read_time(text, zone)
-    return None
-
-
-def birth_date(text: str) -> date | None:
-    """A year or a month alone counts from its start."""
-    if written := re.match(r"\d{4}(?:-\d\d){0,2}", text, re.ASCII):
-        with suppress(ValueError):
-            return date.fromisoformat(written[0] + "-01-01"[len(written[0]) - 4 :])
     return None

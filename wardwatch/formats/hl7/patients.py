@@ -12,9 +12,9 @@ from wardwatch.formats.events import (
     Place,
     Refused,
     Setting,
+    birth_date,
 )
 from wardwatch.formats.hl7.syntax import NULL, Segment
-from wardwatch.formats.hl7.times import birth_date
 
 _SETTINGS: dict[str, Setting] = {
     **dict.fromkeys("IEB", "inpatient"),
@@ -48,9 +48,10 @@ def add_patient(event: Event, pid: Segment, authority: str) -> None:
     event.patient = identifiers(pid, 3, authority) or identifiers(pid, 2, authority)
     family, given, *_ = (*pid.components(5), "")
     sex = pid.text(8)[:1].upper()
+    faults = [] if event.kind == "results" else event.rejected  # a monitor repeats its own
     event.person = Person(
         name="" if pid.raw(5) == NULL else f"{given} {family}".strip()[:MAX_TEXT] or None,
-        born=birth_date(pid.text(7)),
+        born=birth_date(pid.text(7), "PID-7", faults),
         sex=_SEXES.get(sex, "U") if sex or pid.raw(8) == NULL else None,
     )
     if account := pid.text(18):

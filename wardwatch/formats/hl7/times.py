@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import date, datetime, timedelta, timezone, tzinfo
+from datetime import datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 
 from wardwatch.clinical.concepts import UnusableValue
@@ -30,15 +30,6 @@ def _written(stamp: str) -> datetime:
             zone = timezone(-offset if sign == "-" else offset) if sign or zulu else None
             return datetime(year, month, day, hour, minute, second, microsecond, zone)
     raise UnusableValue("bad_time", "time", "expected a time such as 20270102083000+0100")
-
-
-def birth_date(stamp: str) -> date | None:
-    """A year or a month alone counts from its start."""
-    digits = re.match(r"\d{4}(?:\d\d){0,2}", stamp, re.ASCII)
-    if digits is not None:
-        with suppress(ValueError):
-            return date.fromisoformat(digits[0] + "0101"[len(digits[0]) - 4 :])
-    return None
 
 
 class SenderClock:

@@ -35,7 +35,14 @@ class Changes:
             self.added.setdefault(time, []).append(value)
 
     def mend(self, time: datetime, correction: Correction) -> None:
-        self.mended.setdefault(time, []).append(correction)
+        added = self.added.get(time, [])
+        wrong = [v for v in added if (v.code, v.value) == (correction.code, correction.was)]
+        if not wrong:
+            self.mended.setdefault(time, []).append(correction)
+            return
+        added.remove(wrong[0])  # it came in this same event, so nobody has seen it
+        if correction.value is not None:
+            added.append(Value(correction.code, correction.value, None, correction.comparator))
 
     def messages(self, event: Event) -> list[Readings]:
         """With no stay yet. A result that moves in time leaves one place, then enters another."""
@@ -90,6 +97,9 @@ class Ledger:
         earlier = _replaced(result, own)
         if _is_stale(event, result, own, earlier):
             return True
+        status = earlier and ("preliminary" if earlier.preliminary else "final")
+        if earlier and earlier.event == event and result.status == status:
+            earlier = None  # two values in one message, as from two sensors
         time = result.time or (earlier.time if earlier else None)
         if earlier is None:
             if not _unremembered(result, changes, decision):
@@ -132,14 +142,16 @@ def _replaced(result: Result, own: list[Version]) -> Version | None:
 
 def _is_stale(event: str, result: Result, own: list[Version], earlier: Version | None) -> bool:
     """A message sent again, or overtaken, must not undo the correction that followed it."""
-    if earlier is None:
-        return any(v.event == event and v.time == result.time for v in own)
-    if result.status == "preliminary" and not earlier.preliminary:
-        return earlier.value is not None
-    # A resource can be corrected back to a text that it had before.
-    if result.scope == "result" and result.status != "final":
-        return earlier.event == event
-    return any(version.event == event for version in own)
+    if earlier and earlier.value is not None and not earlier.preliminary:
+        if result.status == "preliminary":
+            return True
+        if result.scope == "result" and result.status != "final":
+            own = [earlier]  # a resource can be corrected back to a text that it had before
+    return any(
+        (version.event, version.code, version.value) == (event, result.code, result.value)
+        and result.time in (None, version.time)
+        for version in own
+    )
 
 
 def _replace(earlier: Version, result: Result, time: datetime, changes: Changes) -> None:
