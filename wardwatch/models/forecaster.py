@@ -36,7 +36,7 @@ class Forecaster(ABC):
     needs_at_least: ClassVar[int]  # this many of these concepts are current
     landmarks: Mapping[str, tuple[int, ...]] = MappingProxyType({})  # more names, at these hours
     last_hour: ClassVar[int | None] = None  # after this hour of stay it stands, and is not updated
-    trigger: ClassVar[str | None] = None  # it applies only after this event, and sees `at_trigger`
+    trigger: str | None = None  # it applies only after this event, and sees `at_trigger`
 
     version: str
     calibration: Calibration

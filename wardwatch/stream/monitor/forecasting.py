@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from wardwatch.clinical.arrays import Bools, Floats, Ints
+from wardwatch.clinical.concepts import CONCEPTS
 from wardwatch.models.forecaster import Attribution, Forecaster
 from wardwatch.models.frame import NOTHING_CARRIED, Frame
 from wardwatch.stream.monitor.readings import central_values
@@ -27,6 +28,9 @@ EXPLAIN_HOURS = 6  # an explanation reaches back to the latest snapshot at least
 TRIGGER_LOOKS_BACK = 48 * HOUR
 TRIGGER_UPDATES = 6 * HOUR  # samples taken with the event are reported within this time
 TRIGGER_STANDS = 72 * HOUR
+_LOOKS_BACK = np.array(
+    [np.inf if concept.kind == "body" else TRIGGER_LOOKS_BACK for concept in CONCEPTS.values()]
+)
 
 Account = tuple[Attribution | None, dict[str, list[float]]]
 # Called as hours close, with their stays, their hours from 1, and what each model was shown and
@@ -85,7 +89,7 @@ class Forecasting:
         """Close the open hour, which `refresh` has seen, and open the next."""
         stays, memory = self._stays, self._stays.pending[rows]
         if self._observer:
-            frame = self._frame(rows, stays.hour[rows], stays.memory[rows])
+            frame = self._as_seen(self._frame(rows, stays.hour[rows], stays.memory[rows]), rows, 0)
             names = [stays.name(row) for row in rows.tolist()]
             self._observer(names, stays.hour[rows] + 1, frame, [memory[:, p] for p in self._parts])
         stays.hour[rows] += 1
@@ -142,8 +146,8 @@ class Forecasting:
         if not (trigger := self._forecasters[number].trigger):
             return frame
         times, values = self._stays.times[rows], self._stays.values[rows]
-        before = times[:, :1, INDEX[trigger], None] - times
-        usable = (before >= 0) & (before <= TRIGGER_LOOKS_BACK)
+        event = times[:, :1, INDEX[trigger], None]
+        usable = (times <= event) & (times >= event - _LOOKS_BACK)
         newest = np.take_along_axis(values, usable.argmax(axis=1, keepdims=True), axis=1)[:, 0]
         return replace(frame, at_trigger=np.where(usable.any(axis=1), newest, np.nan))
 

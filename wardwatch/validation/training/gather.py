@@ -87,8 +87,12 @@ def gather(
     features: OfHour,
     first_memory: Floats | None = None,
     remember: OfHour = lambda frame, memory: memory,
+    trigger: str | None = None,
 ) -> Hours:
-    """Replay the histories, and keep `features` of each hour as it closes."""
+    """Replay the histories, and keep `features` of each hour as it closes.
+
+    With a `trigger`, the frames have `at_trigger`.
+    """
     stays: list[Stay] = []
     places: dict[str, int] = {}
     blocks: list[tuple[Ints, Ints, Floats]] = []
@@ -105,6 +109,7 @@ def gather(
     untrained = _Untrained(
         np.zeros(0, np.float32) if first_memory is None else first_memory, remember
     )
+    untrained.trigger = trigger
     monitor = Monitor([untrained], Rulebook(rules={"off": list(KINDS)}), observer=keep)
     for _ in steps(histories, monitor, note):
         pass
