@@ -119,10 +119,8 @@ def _to_files(
     profile: str | None,
     reasons: bool,
 ) -> "Summary":
-    from wardwatch.models.catalogue import load_forecasters
     from wardwatch.simulator.outcomes import recording
-    from wardwatch.simulator.replay import replay_to_parquet
-    from wardwatch.stream.monitor import Monitor
+    from wardwatch.simulator.replay_files import Setup, replay_to_parquet
     from wardwatch.stream.rules import Rulebook
 
     rulebook = Rulebook()
@@ -132,9 +130,9 @@ def _to_files(
         site = load_config(config)
         rulebook, profile = site.rulebook, profile or site.server.profile
         models = models or (Path(site.server.models) if site.server.models else None)
-    monitor = Monitor(load_forecasters(models, profile or "default"), rulebook, reasons=reasons)
+    setup = Setup(models, profile or "default", rulebook, reasons)
     with shared.progress_bar(histories.total) as show:
-        return replay_to_parquet(recording(histories, out / "outcomes.parquet"), monitor, out, show)
+        return replay_to_parquet(recording(histories, out / "outcomes.parquet"), setup, out, show)
 
 
 def _to_ward(

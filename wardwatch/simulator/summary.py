@@ -18,6 +18,11 @@ class Summary:
     examples: dict[str, Rejection] = field(default_factory=dict)  # the first of each cause
     unknown_codes: Counter[str] = field(default_factory=Counter)
 
+    def add(self, other: "Summary") -> None:
+        for count in ("stays", "hours", "values", "alerts", "set_aside", "unknown_codes"):
+            setattr(self, count, getattr(self, count) + getattr(other, count))
+        self.examples = other.examples | self.examples
+
     def note(self, rejected: Iterable[Rejection], counted_as_used: bool = False) -> None:
         for rejection in rejected:
             self.set_aside[rejection.cause] += 1
