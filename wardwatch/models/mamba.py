@@ -62,7 +62,7 @@ class MambaBlock(nn.Module):
 
 
 class Mamba(nn.Module):
-    """Residual Mamba blocks between a small perceptron and a linear head. Its first state is all zeros."""
+    """Residual Mamba blocks between a perceptron and a linear head. Its first state is zeros."""
 
     def __init__(
         self,

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from wardwatch.stream.monitor.census import MAX_GAP
 from wardwatch.stream.monitor.stays import NOT_APPLICABLE, STATUSES
 from wardwatch.stream.records import Alert, Entry
 
-STAYS_AT_ONCE = 1024
+STAYS_AT_ONCE = 2048
 MESSAGES_AT_ONCE = 2_000_000  # long stays are taken fewer at a time, to bound memory
 _TURN = 4  # messages of each stay in one step
 
@@ -66,19 +65,15 @@ def steps(
     on_history: Callable[[History, list[Entry]], None] = lambda history, entries: None,
 ) -> Iterator[Step]:
     """Feed many stays side by side. One whose history ends without a discharge is given one."""
-    waiting = iter(histories)
+    waiting = once_each(histories)
     playing: dict[str, Iterator[Entry]] = {}
     sizes: dict[str, int] = {}
-    seen: set[str] = set()
     while True:
         rejected: list[Rejection] = []
         held = sum(sizes.values())
         while len(playing) < STAYS_AT_ONCE and held < MESSAGES_AT_ONCE:
             if (history := next(waiting, None)) is None:
                 break
-            if history.stay in seen and history.messages:
-                raise WardwatchError(f"stay {history.stay} is in the input twice")
-            seen.add(history.stay)
             messages = timeline(history, rejected)
             if messages and not any(isinstance(m, Discharge) for m in reversed(messages)):
                 messages.append(Discharge(stay=history.stay, time=_last_plausible(messages)))
@@ -132,17 +127,13 @@ def replay(
     )
 
 
-def replay_to_parquet(
-    histories: Iterable[History],
-    monitor: Monitor,
-    out: Path,
-    on_progress: Callable[[Summary], None] = lambda summary: None,
-) -> Summary:
-    out.mkdir(mode=0o700, parents=True, exist_ok=True)
-    replayed = replay(histories, monitor, on_progress)
-    for name in ("forecasts", "alerts", "rejected"):
-        getattr(replayed, name).write_parquet(out / f"{name}.parquet")
-    return replayed.summary
+def once_each(histories: Iterable[History]) -> Iterator[History]:
+    seen: set[str] = set()
+    for history in histories:
+        if history.stay in seen and history.messages:
+            raise WardwatchError(f"stay {history.stay} is in the input twice")
+        seen.add(history.stay)
+        yield history
 
 
 def _last_plausible(messages: Sequence[Any]) -> Any:
