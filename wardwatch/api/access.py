@@ -70,6 +70,8 @@ def visible_bed(station: Station, token: Token, stay: str) -> Bed:
 
 def shown(record: Shown, identities: bool) -> Shown:
     """The record as a clinician sees it or, without `identities`, as a wall screen does."""
+    if isinstance(record, Hour) and record.shadows:
+        record = replace(record, shadows={})
     if identities:
         return record
     if isinstance(record, Alert):

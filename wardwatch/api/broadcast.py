@@ -86,10 +86,11 @@ class Broadcast:
     async def beat(self) -> None:
         while True:
             await asyncio.sleep(HEARTBEAT_SECONDS)
-            heartbeat = self._heartbeat()
+            heartbeats = {by_ward: self._heartbeat(by_ward) for by_ward in (False, True)}
             for client in (c for audience in self._audiences.values() for c in audience.clients):
                 if client.ended.done():
                     continue
+                heartbeat = heartbeats[client.audience.wards is not None]
                 if not self._station.tokens.holds(client.token):
                     client.ended.set_result(REVOKED)
                 elif heartbeat.made - (client.sending_since or heartbeat.made) > CUT_OFF_AFTER:
@@ -125,7 +126,7 @@ class Broadcast:
                 audience, (a for held in view.open_alerts.values() for a in held.values())
             ),
         )
-        client.waiting += (snapshot, self._heartbeat())
+        client.waiting += (snapshot, self._heartbeat(audience.wards is not None))
         client.needs_snapshot = False
 
     def _announce(self, news: News) -> None:
@@ -195,8 +196,17 @@ class Broadcast:
             held[stay] = Raw(encode(shown(self._view.beds[stay], identities)))
         return held[stay]
 
-    def _heartbeat(self) -> Frame:
+    def _heartbeat(self, by_ward: bool) -> Frame:
         health, now = self._station.health(), self._station.runtime.now()
+        if by_ward and any(
+            self._ward(alert) is None
+            and alert.state in ("raised", "escalated")
+            and not alert.shadow
+            for held in self._view.open_alerts.values()
+            for alert in held.values()
+        ):
+            # If every display kept to its own ward, nobody would hear of it.
+            health.problems.append("a patient who has no ward yet has an alert: look at all wards")
         return make_frame(
             "heartbeat", None, time=now, live=health.live, lag=health.lag, problems=health.problems
         )

@@ -9,6 +9,7 @@ import signal
 import socket
 import sqlite3
 import ssl
+import sys
 import traceback
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import (
@@ -83,6 +84,8 @@ async def serving(config: Config) -> AsyncIterator[Served]:
 
 def run(main: Coroutine[Any, Any, None]) -> None:
     """Run a server's coroutine until it ends, or SIGINT or SIGTERM cancels it."""
+    # XGBoost imports scikit-learn wherever it is installed: a second and 100 MB, for nothing here.
+    sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
     handler = logging.StreamHandler()
     handler.setFormatter(_PrivateFormatter("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(handlers=[handler])

@@ -1,11 +1,12 @@
 """msgspec types as request bodies, responses and OpenAPI schemas."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from fastapi import HTTPException, Query, Request, Response
+from fastapi import Depends, HTTPException, Query, Request, Response
 from msgspec import Struct
 
 from wardwatch.stream.archive import Page
@@ -15,8 +16,6 @@ SCHEMAS: dict[str, Any] = {}  # every type that `documented` has met
 
 Wards = Annotated[list[str], Query(default_factory=list, description="Repeat it for several")]
 Limit = Annotated[int, Query(ge=1, le=10_000, description="How many of the latest to give")]
-Before = Annotated[int, Query(ge=1, le=2**62, description="From the `Link` header's next page")]
-LATEST = 2**62
 
 _REFERENCE = "#/components/schemas/{name}"
 _FAILURES = {
@@ -41,11 +40,28 @@ def reply(content: object, status: int = 200, headers: Mapping[str, str] | None 
     return Response(msgspec.json.encode(content), status, headers, "application/json")
 
 
-def reply_page(request: Request, page: Page[Any]) -> Response:
-    if page.earlier is None:
-        return reply(page.rows)
-    url = request.url.include_query_params(before=page.earlier)
-    return reply(page.rows, headers={"Link": f'<{url.path}?{url.query}>; rel="next"'})
+@dataclass
+class _Paging:
+    request: Request
+    limit: int
+    before: int | None
+
+    def reply(self, page: Page[Any]) -> Response:
+        if page.earlier is None:
+            return reply(page.rows)
+        url = self.request.url.include_query_params(before=page.earlier)
+        return reply(page.rows, headers={"Link": f'<{url.path}?{url.query}>; rel="next"'})
+
+
+async def _paging(
+    request: Request,
+    limit: Limit = 1000,
+    before: Annotated[int | None, Query(ge=1, le=2**53, description="From a `Link` header")] = None,
+) -> _Paging:
+    return _Paging(request, limit, before)
+
+
+Paging = Annotated[_Paging, Depends(_paging)]
 
 
 async def read(request: Request, shape: type[Body]) -> Body:

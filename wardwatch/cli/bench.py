@@ -13,18 +13,20 @@ def bench(
     """Measure speed and memory on this machine, beside their targets."""
     import msgspec
 
-    from wardwatch.validation.bench import run
+    from wardwatch.errors import WardwatchError
+    from wardwatch.validation.bench import choose
 
     rows = []
-    for benchmark, found in run(names or ()):
-        rows.append({"benchmark": benchmark, **msgspec.to_builtins(found), "met": found.met})
-        value = f"{found.value:,.{0 if abs(found.value) >= 100 else 2}f}"
-        line = f"{benchmark:<12} {found.name:<66} {value:>10} {found.unit:<10}"
-        if found.met is not None:
-            bound = f"≥ {found.at_least:,g}" if found.at_most is None else f"≤ {found.at_most:,g}"
-            line += f" {'met' if found.met else 'MISSED'}: {bound}"
-        if found.goal is not None:
-            line += f" (goal {found.goal:,g})"
-        typer.echo(line.rstrip(), err=as_json)
+    for name, measure in choose(names or ()).items():
+        try:
+            for found in measure():
+                rows.append({"benchmark": name, **msgspec.to_builtins(found), "met": found.met})
+                typer.echo(f"{name:<12} {found}", err=as_json)
+        except WardwatchError as error:
+            if names:
+                raise
+            # One that cannot run here, for want of Java say, should not cost the others.
+            rows.append({"benchmark": name, "error": str(error)})
+            typer.echo(f"{name:<12} NOT MEASURED: {error}", err=as_json)
     if as_json:
         typer.echo(msgspec.json.format(msgspec.json.encode(rows)))

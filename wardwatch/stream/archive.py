@@ -81,13 +81,14 @@ class Archive:
         )
         return True
 
-    def add_hour(self, hour: Hour) -> None:
-        self._run(
+    def add_hour(self, hour: Hour) -> bool:
+        added = self._run(
             "INSERT INTO hours VALUES (?1, ?2, ?3) ON CONFLICT (stay, hour) DO UPDATE SET body = "
             "json_set(body, '$.values', json_extract(?3, '$.values'), '$.revised', json('true')) "
             "WHERE ?4",
             (hour.stay, hour.hour, _text(hour), hour.revised),
         )
+        return added.rowcount > 0 and not hour.revised
 
     def add_audit(self, audit: Audit) -> None:
         row = (audit.id, audit.stay, audit.ward, _text(audit))

@@ -34,6 +34,7 @@ class News(Struct):
     beds: list[tuple[Bed | None, Bed]] = []  # each as it was, if it was open, and as it is
     alerts: list[Alert] = []
     rejected: list[Rejection] = []
+    hours: list[Hour] = []  # newly closed
 
 
 class View:
@@ -71,7 +72,8 @@ class View:
                         ends[place[0]] = place[1]
                         news.alerts.append(record)
                 elif isinstance(record, Hour):
-                    self.archive.add_hour(record)
+                    if self.archive.add_hour(record):
+                        news.hours.append(record)
                 elif isinstance(record, Audit):
                     self.archive.add_audit(record)
                 elif isinstance(record, Rejection):

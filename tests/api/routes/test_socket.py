@@ -140,3 +140,10 @@ def test_an_alert_overtakes_the_beds_that_many_displays_are_waiting_for(server, 
     assert len(shown) < len(stays)
     while len(shown) < len(stays):
         shown |= {bed["stay"] for bed in next(changes)["beds"]}
+
+
+def test_ward_displays_hear_that_a_patient_with_no_ward_is_alerting(server, admin, stay, ward):
+    send(admin, observe(stay, potassium=7))
+    heartbeat = next(frames(server.socket("display", wards=[ward]), "heartbeat"))
+    assert "no ward yet" in " ".join(heartbeat["problems"])
+    assert stay not in str(heartbeat)

@@ -11,7 +11,7 @@ from wardwatch.api.access import AtStation, Clinician, visible_bed
 from wardwatch.api.routes.alerts import visible_alert
 from wardwatch.api.station import Station
 from wardwatch.api.tokens import MAX_NAME, Token
-from wardwatch.api.wire import LATEST, Before, Limit, documented, read, reply, reply_page
+from wardwatch.api.wire import Paging, documented, read, reply
 from wardwatch.clinical.messages import Act, ActionReason, Text, Update
 from wardwatch.stream.records import Alert, Audit
 
@@ -81,16 +81,11 @@ async def change_settings(
 
 @router.get("/audit", **documented(list[Audit]))
 async def list_audit(
-    request: Request,
-    station: AtStation,
-    token: Clinician,
-    stay: str | None = None,
-    limit: Limit = 1000,
-    before: Before = LATEST,
+    paging: Paging, station: AtStation, token: Clinician, stay: str | None = None
 ) -> Response:
     """Every action with its actor, the refused ones too."""
-    page = station.view.archive.page(Audit, token.wards, before, limit, stay=stay)
-    return reply_page(request, page)
+    page = station.view.archive.page(Audit, token.wards, paging.before, paging.limit, stay=stay)
+    return paging.reply(page)
 
 
 async def _act(

@@ -2,13 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Query, Response
 from msgspec import Struct
 
 from wardwatch.api.access import AtStation, Viewer, chosen_wards, shown
 from wardwatch.api.station import Station
 from wardwatch.api.tokens import Token
-from wardwatch.api.wire import LATEST, Before, Limit, Problem, Wards, documented, reply, reply_page
+from wardwatch.api.wire import Limit, Paging, Problem, Wards, documented, reply
 from wardwatch.stream.records import Alert
 
 router = APIRouter(prefix="/v1", tags=["alerts"])
@@ -21,27 +21,25 @@ class AlertChanges(Struct):
 
 @router.get("/alerts", **documented(list[Alert]))
 async def list_alerts(
-    request: Request,
+    paging: Paging,
     station: AtStation,
     token: Viewer,
     ward: Wards,
     stay: str | None = None,
     only_open: Annotated[bool, Query(alias="open")] = False,
-    limit: Limit = 1000,
-    before: Before = LATEST,
 ) -> Response:
     """One row for each alert as it stands, oldest first. Only an admin is given shadow alerts."""
     page = station.view.archive.page(
         Alert,
         chosen_wards(token, ward),
-        before,
-        limit,
+        paging.before,
+        paging.limit,
         stay=stay,
         open=only_open or None,
         shadow=None if token.role == "admin" else False,
     )
     page.rows = [shown(alert, token.sees_identities) for alert in page.rows]
-    return reply_page(request, page)
+    return paging.reply(page)
 
 
 @router.get("/alerts/{alert_id}/changes", **documented(list[Alert]))

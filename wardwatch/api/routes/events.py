@@ -8,7 +8,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 
 from wardwatch.api.access import AtStation, Clinician, Sender
 from wardwatch.api.station import Receipt
-from wardwatch.api.wire import LATEST, Before, Limit, documented, reply, reply_page
+from wardwatch.api.wire import Paging, documented, reply
 from wardwatch.clinical.intake import read_message
 from wardwatch.clinical.messages import (
     Admit,
@@ -51,16 +51,11 @@ async def post_events(request: Request, station: AtStation, token: Sender) -> Re
 
 @router.get("/set-aside", **documented(list[Rejection]))
 async def list_set_aside(
-    request: Request,
-    station: AtStation,
-    token: Clinician,
-    stay: str | None = None,
-    limit: Limit = 1000,
-    before: Before = LATEST,
+    paging: Paging, station: AtStation, token: Clinician, stay: str | None = None
 ) -> Response:
     """Messages and values that were not used, each with its reason."""
-    page = station.view.archive.page(Rejection, token.wards, before, limit, stay=stay)
-    return reply_page(request, page)
+    page = station.view.archive.page(Rejection, token.wards, paging.before, paging.limit, stay=stay)
+    return paging.reply(page)
 
 
 async def _read(body: bytes) -> tuple[list[Message | None], list[Rejection]]:

@@ -18,6 +18,7 @@ from wardwatch.stream.archive import Retention
 from wardwatch.stream.clock import Clock
 from wardwatch.stream.corrections import fill_was
 from wardwatch.stream.database import DamagedFile
+from wardwatch.stream.deployment import Lineup
 from wardwatch.stream.embedded.backlog import Backlog, Turn
 from wardwatch.stream.embedded.folder import VIEW, locked
 from wardwatch.stream.embedded.log import Log
@@ -40,8 +41,10 @@ logger = logging.getLogger(__name__)
 class EmbeddedRuntime:
     """Rounds run on the event loop itself. While one runs, requests gather for the next."""
 
-    def __init__(self, state: DurableMonitor, log: Log, view: View, shared: SqliteShared) -> None:
-        self.view, self.shared = view, shared
+    def __init__(
+        self, state: DurableMonitor, log: Log, view: View, shared: SqliteShared, lineup: Lineup
+    ) -> None:
+        self.view, self.shared, self.lineup = view, shared, lineup
         self._state, self._log = state, log
         self._clock = Clock(not_before=log.last_received)
         self._backlog = Backlog()
@@ -50,6 +53,7 @@ class EmbeddedRuntime:
         self._faults: dict[str, float] = {}  # when each was last seen
         self._stopped: str | None = None
         self._broken = False
+        self._hurried = 0  # stays still to be saved as soon as can be
         self._closing = asyncio.Event()
 
     def now(self) -> float:
@@ -112,7 +116,8 @@ class EmbeddedRuntime:
         """Save every changed stay within about `seconds`: a few at a time, the oldest first."""
         waiting, stopping, last = 0, False, time.monotonic()
         while waiting or not stopping:
-            per_second = max(len(self._state.monitor), waiting, 1) / seconds
+            period = min(seconds, 1) if self._hurried else seconds
+            per_second = max(len(self._state.monitor), waiting, 1) / period
             stopping = await self._stopping_within(min(max(1 / per_second, 0.05), 1))
             elapsed, last = time.monotonic() - last, time.monotonic()
             count = SAVED_AT_ONCE if stopping else max(round(per_second * elapsed), 1)
@@ -121,6 +126,14 @@ class EmbeddedRuntime:
             if not self._unpublished and not self._broken:
                 with self._noting("cannot write checkpoints"):
                     waiting = await self._state.save(min(count, SAVED_AT_ONCE))
+            if self._hurried:
+                self._hurried = max(self._hurried - min(count, SAVED_AT_ONCE), 0)
+
+    async def run_deployments(self) -> None:
+        while True:
+            self._state.monitor.use(await self.lineup.changed(self._note_fault))
+            # A replay under the new models might not repeat the alerts that the old ones gave.
+            self._hurried = len(self._state.monitor)
 
     async def run_retention(self, retention: Retention) -> None:
         more = False
@@ -215,9 +228,11 @@ async def open_embedded(
         view = files.enter_context(closing(View(folder / VIEW)))
         shared = files.enter_context(closing(SqliteShared(folder)))
         try:
+            lineup = Lineup(monitor.forecasters, shared)
+            monitor.use(lineup.load())
             state = DurableMonitor(monitor, log, folder)
             files.callback(state.checkpoints.close)
-            runtime = EmbeddedRuntime(state, log, view, shared)
+            runtime = EmbeddedRuntime(state, log, view, shared, lineup)
             runtime.recover()
         except sqlite3.Error as error:
             raise Unavailable(f"cannot start from {folder}: {error}") from None
@@ -226,5 +241,5 @@ async def open_embedded(
             runtime.run_checkpoints(checkpoint_seconds),
             runtime.run_retention(retention),
             stop=runtime.close,
-        ):
+        ), beside(runtime.run_deployments()):
             yield runtime

@@ -2,7 +2,7 @@
 
 import os
 import pkgutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 
@@ -26,6 +26,14 @@ class Measurement(Struct, omit_defaults=True):
             return self.value <= self.at_most
         return None if self.at_least is None else self.value >= self.at_least
 
+    def __str__(self) -> str:
+        value = f"{self.value:,.{0 if abs(self.value) >= 100 else 2}f}"
+        line = f"{self.name:<66} {value:>10} {self.unit:<10}"
+        if self.met is not None:
+            bound = f"≥ {self.at_least:,g}" if self.at_most is None else f"≤ {self.at_most:,g}"
+            line += f" {'met' if self.met else 'MISSED'}: {bound}"
+        return line.rstrip() if self.goal is None else f"{line} (goal {self.goal:,g})"
+
 
 def data_folder() -> Path | None:
     """The folder of real data sets, if WARDWATCH_DATA names one."""
@@ -33,17 +41,16 @@ def data_folder() -> Path | None:
     return Path(folder) if folder else None
 
 
-def run(names: Sequence[str] = ()) -> Iterator[tuple[str, Measurement]]:
-    """The measurements of the named benchmarks, or of all, as they are taken."""
+def choose(names: Sequence[str] = ()) -> dict[str, Callable[[], Iterator[Measurement]]]:
+    """The named benchmarks, or all of them."""
     present = [module.name for module in pkgutil.iter_modules(__path__)]
-    for name in names:
-        if name not in present or not _is_benchmark(name):
-            choices = ", ".join(filter(_is_benchmark, present))
-            raise WardwatchError(f"there is no benchmark {name!r}; choose from {choices}")
-    for name in names or filter(_is_benchmark, present):
-        for measurement in import_module(f"{__name__}.{name}").measure():
-            yield name, measurement
 
+    def find(names: Sequence[str]) -> dict[str, Callable[[], Iterator[Measurement]]]:
+        modules = {name: import_module(f"{__name__}.{name}") for name in names if name in present}
+        return {name: each.measure for name, each in modules.items() if hasattr(each, "measure")}
 
-def _is_benchmark(name: str) -> bool:
-    return hasattr(import_module(f"{__name__}.{name}"), "measure")
+    found = find(names or present)
+    if unknown := [name for name in names if name not in found]:
+        choices = ", ".join(find(present))
+        raise WardwatchError(f"there is no benchmark {unknown[0]!r}; choose from {choices}")
+    return found
