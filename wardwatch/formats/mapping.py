@@ -12,7 +12,7 @@ from msgspec import Struct
 from wardwatch.clinical.concepts import find_concept
 from wardwatch.clinical.units import unit_key
 from wardwatch.errors import WardwatchError
-from wardwatch.formats.tables import decode, name_key
+from wardwatch.formats.text import decode, name_key
 
 VERSION = 1
 BLOOD_PRESSURE = "blood_pressure"  # not a concept: "120/80" becomes two

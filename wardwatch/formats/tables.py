@@ -8,13 +8,13 @@ import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
 import polars as pl
 
 from wardwatch.errors import WardwatchError
+from wardwatch.formats.text import decode, name_key
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 50
@@ -29,12 +29,6 @@ class Header:
     names: list[str]  # as written
 
 
-@lru_cache(maxsize=4096)
-def name_key(name: str) -> str:
-    """The same text for `Heart Rate`, `heart_rate` and `HeartRate`."""
-    return "".join(name.split()).replace("_", "").casefold()
-
-
 def find_header(lines: Iterable[str], likeness: Callable[[list[str]], float]) -> Header:
     """The first line, and its separator, that `likeness` finds most like the header."""
     readings = (
@@ -44,15 +38,6 @@ def find_header(lines: Iterable[str], likeness: Callable[[list[str]], float]) ->
         if separator in line
     )
     return max(readings, key=lambda header: likeness(header.names), default=Header(0, ",", []))
-
-
-def decode(name: object, content: bytes, encoding: str = "utf-8-sig") -> str:
-    try:
-        return content.decode(encoding)
-    except UnicodeError:
-        raise WardwatchError(
-            f"{name} is not {encoding.removesuffix('-sig').upper()} text; save it as UTF-8"
-        ) from None
 
 
 def read_rows(

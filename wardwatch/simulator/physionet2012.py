@@ -9,7 +9,8 @@ from pathlib import Path
 
 from wardwatch.clinical.messages import Admit, Discharge, Message, Observe, Rejection, Value
 from wardwatch.errors import WardwatchError
-from wardwatch.formats.tables import name_key, read_rows
+from wardwatch.formats.tables import read_rows
+from wardwatch.formats.text import name_key
 from wardwatch.simulator.archives import is_archive, stay_files
 from wardwatch.simulator.history import History, Outcome
 from wardwatch.simulator.readings import ORIGIN, lookup

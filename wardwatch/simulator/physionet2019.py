@@ -7,7 +7,8 @@ from operator import itemgetter
 from pathlib import Path
 
 from wardwatch.clinical.messages import Admit, Discharge, Observe, Rejection, Value
-from wardwatch.formats.tables import name_key, read_rows
+from wardwatch.formats.tables import read_rows
+from wardwatch.formats.text import name_key
 from wardwatch.simulator.archives import count_files, stay_files
 from wardwatch.simulator.history import History, Outcome
 from wardwatch.simulator.readings import read_text

@@ -12,7 +12,8 @@ import msgspec
 from wardwatch.errors import WardwatchError
 from wardwatch.formats.mapping import DateOrder, Mapping, find_zone, load_mapping
 from wardwatch.formats.spreadsheet.sheets import SUFFIXES
-from wardwatch.formats.tables import first_lines, name_key, reading, scan_table
+from wardwatch.formats.tables import first_lines, reading, scan_table
+from wardwatch.formats.text import name_key
 from wardwatch.simulator import outcomes as outcome_table
 from wardwatch.simulator.archives import first_name, is_archive
 from wardwatch.simulator.database import table_files

@@ -8,7 +8,8 @@ import polars as pl
 
 from wardwatch.clinical.messages import Admit, Discharge
 from wardwatch.errors import WardwatchError
-from wardwatch.formats.tables import first_lines, name_key, read_table
+from wardwatch.formats.tables import first_lines, read_table
+from wardwatch.formats.text import name_key
 from wardwatch.simulator.history import History, Outcome
 from wardwatch.simulator.readings import ORIGIN, add_readings, lookup, number, stack
 from wardwatch.simulator.source import Histories, Request

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from wardwatch.clinical.concepts import find_concept
 from wardwatch.errors import WardwatchError
 from wardwatch.formats.mapping import BLOOD_PRESSURE, Mapping, Role
-from wardwatch.formats.tables import name_key
+from wardwatch.formats.text import name_key
 
 # Where several of a role's headings are present, the first wins.
 _HEADINGS: dict[Role, str] = {
