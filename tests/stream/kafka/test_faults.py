@@ -14,7 +14,7 @@ from wardwatch.validation.kafka.rig import Rig
 @pytest.mark.kafka
 @pytest.mark.timeout(900)
 def test_alerts_and_final_states_equal_the_embedded_runtimes_through_every_fault(broker, tmp_path):
-    with Rig(broker, tmp_path, partitions=4) as rig, Trial(rig, rate=150, beds=16) as trial:
+    with Rig(broker, tmp_path, partitions=6) as rig, Trial(rig, rate=150, beds=16) as trial:
         for fault in (
             trial.write_undecodable,
             trial.kill_a_worker,

@@ -5,13 +5,17 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from types import SimpleNamespace
 
 import httpx
 import pytest
+from kafka import KafkaConsumer, TopicPartition
 
+from tests.support.kafka import put
 from tests.support.receiver import Receiver
 from tests.support.server import ServerProcess, admit, eventually, frames, message, observe, send
+from wardwatch.stream.kafka.cluster import partition_of
 from wardwatch.stream.kafka.log import Outgoing
 from wardwatch.validation.kafka.rig import Rig
 
@@ -65,6 +69,18 @@ def test_what_one_server_takes_the_other_shows(site):
     assert [r["cause"] for r in receipt["rejected"]] == ["unknown_code"]
     eventually(lambda: "unknown_code" in site.b.get("/v1/set-aside").text)
     assert site.b.get("/v1/explanations/shown").status_code == 200
+
+
+def test_kafkas_own_tools_see_the_workers_progress(site):
+    (offset,) = put(
+        site.rig, admit("committed"), partition=(number := partition_of("committed", 2))
+    )
+    group, place = (
+        f"{site.rig.settings.prefix}.workers",
+        (site.rig.cluster.name("messages"), number),
+    )
+    with closing(KafkaConsumer(**site.rig.cluster.options, group_id=group)) as outsider:
+        eventually(lambda: (outsider.committed(TopicPartition(*place)) or 0) > offset)
 
 
 def test_two_people_on_two_servers_get_one_result(site):

@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -18,10 +19,13 @@ from wardwatch.stream.tasks import beside
 
 # isort: split
 import faust
+from faust.transport.utils import DefaultSchedulingStrategy
+from faust.types import TP
 
 SESSION_TIMEOUT = 6  # seconds of silence that lose a worker its partitions; brokers allow no less
 HANDOVER = 4  # seconds allowed for last checkpoints, and again for leaving the group
-GATHER = 0.005  # seconds for which a batch fills; Faust hands over one record at a time
+GATHER = 0.003  # seconds for which a batch waits for other partitions
+WAITING = 24  # fetches held in memory, here and again in Faust
 
 
 async def run_worker(cluster: Cluster, monitor: Monitor, alive: Path | None = None) -> None:
@@ -36,10 +40,13 @@ async def run_worker(cluster: Cluster, monitor: Monitor, alive: Path | None = No
     with TemporaryDirectory(prefix="wardwatch-") as scratch:  # Faust wants one; nothing is kept
         agent = Agent(cluster, worker, scratch)
         try:
-            async with beside(agent.feed(), _each_second(beat), _each_second(worker.keep_up)):
-                await agent.run()
+            chores = map(_each_second, (beat, worker.keep_up, agent.commit))
+            async with beside(agent.feed(), *chores):
+                try:
+                    await agent.run()
+                finally:  # while the batch in hand can still be finished
+                    await _briefly(worker.save_all(and_stop=True))
         finally:
-            await _briefly(worker.save_all())
             await _briefly(agent.app.stop())
             await worker.close()
 
@@ -47,11 +54,11 @@ async def run_worker(cluster: Cluster, monitor: Monitor, alive: Path | None = No
 class Agent:
     def __init__(self, cluster: Cluster, worker: Worker, scratch: str) -> None:
         self._worker = worker
-        self._inbox: asyncio.Queue[Stored | _Assigned] = asyncio.Queue(2 * BATCH)
+        self._inbox: asyncio.Queue[list[Stored] | _Assigned] = asyncio.Queue(WAITING)
         self._generation = -1
         self.app = app = _app(cluster, scratch)
-        messages = app.topic(cluster.name("messages"), allow_empty=True)
-        app.agent(messages, name="monitor")(self._receive)
+        self._topic = cluster.name("messages")
+        app.agent(app.topic(self._topic, acks=False), name="monitor")(self._receive)
         app.on_partitions_revoked.connect(self._revoked)
         app.on_partitions_assigned.connect(self._assigned)
 
@@ -64,22 +71,27 @@ class Agent:
     async def feed(self) -> None:
         """Give the worker whatever has gathered, as one batch."""
         while True:
-            first = await self._inbox.get()
-            if self._inbox.qsize() < BATCH:
+            item, records = await self._inbox.get(), list[Stored]()
+            if self._inbox.empty():
                 await asyncio.sleep(GATHER)
-            records: list[Stored] = []
-            for item in [first, *(self._inbox.get_nowait() for _ in range(self._inbox.qsize()))]:
-                if isinstance(item, _Assigned):
-                    await self._worker.hold(item.partitions, item.afresh)
-                    records = []
-                else:
-                    records.append(item)
-            await self._worker.take(records)
+            while not isinstance(item, _Assigned):
+                records += item
+                if self._inbox.empty() or len(records) >= BATCH:
+                    await self._worker.take(records)
+                    break
+                item = self._inbox.get_nowait()
+            else:
+                await self._worker.hold(item.partitions, item.afresh)
+
+    async def commit(self) -> None:
+        """Say where delivery should resume. Faust's own acknowledgements go by single records."""
+        done = {TP(self._topic, number): at for number, at in self._worker.positions().items()}
+        if done and not self.app.rebalancing:
+            await self.app.consumer._commit(done)  # type: ignore[attr-defined]
 
     async def _receive(self, stream: Any) -> None:
-        async for event in stream.events():
-            m, stamp = event.message, round(1000 * event.message.timestamp)
-            await self._inbox.put(Stored(m.partition, m.offset, m.key, m.value, m.headers, stamp))
+        async for records in stream:
+            await self._inbox.put(records)
 
     async def _revoked(self, *_: Any, **__: Any) -> None:
         await _briefly(self._worker.save_all())
@@ -94,6 +106,17 @@ class Agent:
 class _Assigned(NamedTuple):
     partitions: set[int]
     afresh: bool
+
+
+class _WholeFetches(DefaultSchedulingStrategy):
+    """Makes one event of all the records fetched from a partition.
+
+    Faust spends more on an event than the monitor does on a message.
+    """
+
+    def iterate(self, records: Mapping[TP, list[Any]]) -> Iterator[tuple[TP, Any]]:
+        for place, fetched in records.items():
+            yield place, replace(fetched[-1], key=None, value=fetched)
 
 
 def _app(cluster: Cluster, scratch: str) -> faust.App:
@@ -114,8 +137,9 @@ def _app(cluster: Cluster, scratch: str) -> faust.App:
         broker_heartbeat_interval=1,
         broker_rebalance_timeout=2 * SESSION_TIMEOUT,
         broker_request_timeout=REQUEST_TIMEOUT,
-        broker_commit_interval=1,
         broker_max_poll_records=BATCH,
+        ConsumerScheduler=_WholeFetches,
+        stream_buffer_maxsize=WAITING,
         stream_wait_empty=False,  # the changelog, not the committed offset, says what is done
     )
 

@@ -8,12 +8,12 @@ the records before it are deleted, which is also how a discharged stay's state g
 import asyncio
 import logging
 import secrets
-import zlib
 from collections import defaultdict
 
 import msgspec
 from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
+from cramjam import DecompressionError, zstd
 from msgspec import Struct
 
 from wardwatch.errors import WardwatchError
@@ -60,14 +60,14 @@ class Changelog:
                     key = max(whole, key=lambda key: key.position)
                     packed = b"".join(piece for _, piece in sorted(found[key.checkpoint].items()))
                     return await asyncio.to_thread(_unpack, packed)
-            except (msgspec.DecodeError, zlib.error) as error:
+            except (msgspec.DecodeError, DecompressionError) as error:
                 raise self._damaged(partition, str(error)) from None
             if (await kept(self._cluster, "changelog", partition)).start == 0:
                 return Checkpoint(0, [])
         raise self._damaged(partition, "its last checkpoint was deleted")
 
     async def save(self, partition: int, checkpoint: Checkpoint) -> None:
-        packed = await asyncio.to_thread(zlib.compress, msgspec.msgpack.encode(checkpoint), 1)
+        packed = await asyncio.to_thread(_pack, checkpoint)
         pieces = [packed[start : start + PIECE] for start in range(0, len(packed), PIECE)]
         name = secrets.token_hex(8)
         keys = (_Key(name, checkpoint.position, n, len(pieces)) for n in range(len(pieces)))
@@ -96,5 +96,9 @@ class Changelog:
         )
 
 
+def _pack(checkpoint: Checkpoint) -> bytes:
+    return bytes(zstd.compress(msgspec.msgpack.encode(checkpoint), level=1))
+
+
 def _unpack(packed: bytes) -> Checkpoint:
-    return msgspec.msgpack.decode(zlib.decompress(packed), type=Checkpoint)
+    return msgspec.msgpack.decode(bytes(zstd.decompress(packed)), type=Checkpoint)

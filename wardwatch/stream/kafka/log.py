@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from wardwatch.stream.kafka.cluster import REQUEST_TIMEOUT, Cluster, Topic
 from wardwatch.stream.kafka.topics import Unreachable
@@ -33,8 +33,8 @@ class Outgoing(NamedTuple):
     headers: Headers = ()
 
 
-class Stored(NamedTuple):
-    """A record in its place. aiokafka's own have these fields too, and pass for it."""
+class Stored(Protocol):
+    """A record in its place, as aiokafka gives it."""
 
     partition: int
     offset: int

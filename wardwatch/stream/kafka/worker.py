@@ -56,6 +56,10 @@ class Worker:
         self._busy = asyncio.Lock()
         self._unsent = False  # the state is ahead of the output, and must not be saved
 
+    def positions(self) -> dict[int, int]:
+        """For each partition in hand, the offset before which all output has been written."""
+        return {n: held.position for n, held in self._held.items() if held.received is not None}
+
     async def hold(self, partitions: Collection[int], afresh: bool) -> None:
         """Take these partitions and no others. `afresh` if another worker may have had them."""
         async with self._busy:
@@ -90,7 +94,7 @@ class Worker:
         """Save and restate what is due, a partition at a time so that alerts wait little."""
         for number in list(self._held):
             async with self._busy:
-                if (held := self._held.get(number)) is None or held.received is None:
+                if (held := self._held.get(number)) is None or not held.received or self._unsent:
                     continue
                 if time.monotonic() >= held.beds_due:
                     await self._restate_beds()
@@ -98,7 +102,7 @@ class Worker:
             if checkpoint is not None:
                 await self._save(number, held, checkpoint)
 
-    async def save_all(self) -> None:
+    async def save_all(self, and_stop: bool = False) -> None:
         """Spare the next worker a replay, which under other rules might give other alerts."""
         async with self._busy:
             if not self._unsent:
@@ -106,6 +110,8 @@ class Worker:
                 await asyncio.gather(
                     *(self._save(n, held, self._checkpoint(n)) for n, held in changed.items())
                 )
+            if and_stop:
+                self._held.clear()
 
     async def close(self) -> None:
         await self._writer.close()
