@@ -33,6 +33,7 @@ from wardwatch.api.config import Config, Server
 from wardwatch.api.feeds.mllp import listening
 from wardwatch.api.feeds.upkeep import receiving
 from wardwatch.api.guard import GuardedProtocol
+from wardwatch.api.health.service import watching
 from wardwatch.api.station import Station
 from wardwatch.api.webhooks.service import delivering
 from wardwatch.errors import WardwatchError
@@ -42,6 +43,7 @@ from wardwatch.stream.tasks import beside
 SERVICES: list[Callable[[Station], AbstractAsyncContextManager[Any]]] = [
     broadcasting,
     delivering,
+    watching,
     receiving,
     listening,
 ]
@@ -125,7 +127,7 @@ def _open_runtime(config: Config) -> AbstractAsyncContextManager[Runtime]:
     forecasters = load_forecasters(Path(server.models) if server.models else None, server.profile)
     monitor = Monitor(forecasters, config.rulebook)
     return open_embedded(
-        Path(server.data_dir), monitor, config.retention, server.checkpoint_seconds
+        Path(server.data_dir), monitor, config.retention, server.checkpoint_seconds, config.rulebook
     )
 
 

@@ -7,12 +7,22 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from wardwatch.clinical.messages import Admit, Correct, Correction, Observe, Rejection, Value
+from wardwatch.clinical.messages import (
+    Admit,
+    Correct,
+    Correction,
+    Discharge,
+    Observe,
+    Rejection,
+    Value,
+)
 from wardwatch.errors import WardwatchError
 from wardwatch.stream.archive import Retention
+from wardwatch.stream.embedded.folder import back_up
 from wardwatch.stream.embedded.log import Log
 from wardwatch.stream.embedded.runtime import open_embedded
 from wardwatch.stream.monitor import Monitor
+from wardwatch.stream.rules import Rulebook
 
 START = datetime(2020, 1, 1, tzinfo=UTC)
 ADMITS = [Admit(stay=stay, time=START, age=70, ward="A", simulated=True) for stay in "ab"]
@@ -124,3 +134,19 @@ def test_a_stay_outlives_the_expiry_of_its_messages(tmp_path, before):
     assert (beds["a"], changes, problems) == (before[0]["a"], before[1], [])
     (tmp_path / "checkpoints.db").unlink()
     assert "the log's start has expired" in run(tmp_path)[3][0]
+
+
+def test_rules_changed_across_a_crash_strand_no_alert(tmp_path):
+    async def session(folder, rulebook, messages, copy=None):
+        monitor = Monitor([], rulebook)
+        async with open_embedded(folder, monitor, Retention(), 20, rulebook) as runtime:
+            await runtime.submit(messages)
+            if copy:  # as a crash would leave it, with the alert in no checkpoint
+                back_up(folder, copy)
+            return [change.alert.state for change in runtime.view.changes()]
+
+    racing, crashed = [*ADMITS, observe("a", 5, "heart_rate", 140)], tmp_path / "crashed"
+    assert asyncio.run(session(tmp_path / "data", Rulebook(), racing, crashed)) == ["raised"]
+    laxer = Rulebook(rules={"limits": {"heart_rate_high": 160}})
+    leaving = [Discharge(stay="a", time=START + timedelta(minutes=6))]
+    assert asyncio.run(session(crashed, laxer, leaving)) == ["raised", "resolved"]

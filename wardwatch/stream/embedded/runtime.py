@@ -10,6 +10,7 @@ from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, 
 from datetime import UTC, datetime
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from wardwatch.clinical.messages import Correct, Message, Rejection, Tick
@@ -26,6 +27,7 @@ from wardwatch.stream.embedded.recovery import DurableMonitor, Output
 from wardwatch.stream.embedded.shared import SqliteShared
 from wardwatch.stream.monitor import Monitor
 from wardwatch.stream.records import Entry, Published
+from wardwatch.stream.rules import Rulebook
 from wardwatch.stream.runtime import Health, Unavailable
 from wardwatch.stream.tasks import beside
 from wardwatch.stream.view import View
@@ -217,11 +219,26 @@ def _tell_senders(turns: Sequence[Turn], first: int, records: Sequence[Published
                 submission.set_aside.append(replace(rejection, index=position))
 
 
+async def _settle(state: DurableMonitor, view: View) -> None:
+    """Finish the log under the rules it was written under: others would not repeat its alerts."""
+    with closing(state.checkpoints):
+        state.replay(view.apply)
+        while await state.save(SAVED_AT_ONCE):
+            pass
+
+
 @asynccontextmanager
 async def open_embedded(
-    folder: Path, monitor: Monitor, retention: Retention, checkpoint_seconds: float
+    folder: Path,
+    monitor: Monitor,
+    retention: Retention,
+    checkpoint_seconds: float,
+    rulebook: Rulebook | None = None,
 ) -> AsyncIterator[EmbeddedRuntime]:
-    """Recover from the folder and run. If a loop fails, the caller is cancelled with it."""
+    """Recover from the folder and run. If a loop fails, the caller is cancelled with it.
+
+    `rulebook` is the monitor's, if that is not the default.
+    """
     with ExitStack() as files:
         files.enter_context(locked(folder))
         log = files.enter_context(closing(Log(folder)))
@@ -230,16 +247,27 @@ async def open_embedded(
         try:
             lineup = Lineup(monitor.forecasters, shared)
             monitor.use(lineup.load())
+            rules = msgspec.json.encode(rulebook or Rulebook())
+            if (earlier := shared.get("embedded", "rules")) != rules:
+                if earlier:
+                    former = Monitor(
+                        monitor.forecasters, msgspec.json.decode(earlier, type=Rulebook)
+                    )
+                    await _settle(DurableMonitor(former, log, folder), view)
+                await shared.put("embedded", {"rules": rules})
             state = DurableMonitor(monitor, log, folder)
             files.callback(state.checkpoints.close)
             runtime = EmbeddedRuntime(state, log, view, shared, lineup)
             runtime.recover()
         except sqlite3.Error as error:
             raise Unavailable(f"cannot start from {folder}: {error}") from None
-        async with beside(
-            runtime.run_rounds(),
-            runtime.run_checkpoints(checkpoint_seconds),
-            runtime.run_retention(retention),
-            stop=runtime.close,
-        ), beside(runtime.run_deployments()):
+        async with (
+            beside(
+                runtime.run_rounds(),
+                runtime.run_checkpoints(checkpoint_seconds),
+                runtime.run_retention(retention),
+                stop=runtime.close,
+            ),
+            beside(runtime.run_deployments()),
+        ):
             yield runtime
