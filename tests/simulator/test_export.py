@@ -209,6 +209,14 @@ def test_results_are_released_when_reported_and_can_be_mended(export):
     assert (stay.values("lactate"), stay.values("glucose"), stay.causes) == ([2], [], ["withdrawn"])
 
 
+def test_seconds_and_offsets_survive(export):
+    stay = export("stay,time,hr\nA,2027-01-14T08:59:59.25-03:30,80\nA,1/14/2027 12:45 PM,81")
+    assert [m.time for m in stay.messages[1:]] == [
+        utc(2027, 1, 14, 12, 29, 59, 250000),
+        utc(2027, 1, 14, 12, 45),
+    ]
+
+
 def test_a_result_with_only_a_date_is_released_when_that_day_ends(export):
     assert export("stay,date,crp\nA,2027-01-14,80").course("crp") == [(0, 24, 80)]
 

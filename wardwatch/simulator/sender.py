@@ -28,7 +28,13 @@ class HttpSender:
     """
 
     def __init__(
-        self, url: str, token: str | None, *, patience: float = 600, first_patience: float = 5
+        self,
+        url: str,
+        token: str | None,
+        *,
+        patience: float = 600,
+        first_patience: float = 5,
+        route: str = "/v1/events",
     ) -> None:
         token = (token or "").strip()
         if not (token.isascii() and token.isprintable()):
@@ -40,7 +46,7 @@ class HttpSender:
         if base.scheme not in ("http", "https") or not base.host:
             raise WardwatchError("the server's address must be like http://127.0.0.1:8000")
         self._server = f"{base.scheme}://{base.netloc.decode()}"  # never a password or a fragment
-        self._url = self._server + base.path.rstrip("/").removesuffix("/v1/events") + "/v1/events"
+        self._url = self._server + base.path.rstrip("/").removesuffix("/v1/events") + route
         self._client = httpx.Client(
             headers={"Content-Type": "application/json"}
             | ({"Authorization": f"Bearer {token}"} if token else {}),
@@ -57,7 +63,7 @@ class HttpSender:
         self._client.close()
 
     def __call__(self, messages: list[Message]) -> list[Rejection]:
-        reply = self._post(msgspec.json.encode(messages))
+        reply = self.post(msgspec.json.encode(messages))
         if reply.status_code == httpx.codes.REQUEST_ENTITY_TOO_LARGE and len(messages) > 1:
             half = len(messages) // 2
             return self(messages[:half]) + self(messages[half:])
@@ -71,7 +77,8 @@ class HttpSender:
             problem += "; give an ingest token with --token or WARDWATCH_TOKEN"
         raise WardwatchError(problem)
 
-    def _post(self, body: bytes) -> httpx.Response:
+    def post(self, body: bytes) -> httpx.Response:
+        """The first answer that is not a call to try again."""
         began, wait = time.monotonic(), _FIRST_WAIT
         while True:
             asked = 0.0

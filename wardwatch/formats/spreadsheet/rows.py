@@ -97,22 +97,20 @@ def _date_and_time() -> pl.Expr:
 def _with_times(
     export: Export, source: str, rows: pl.DataFrame, mapping: Mapping, zone: tzinfo | None
 ) -> pl.DataFrame:
-    """The rows with true times. A row is set aside if one that it has cannot be read."""
+    """The rows with true times. A row is set aside if its own cannot be read."""
     rows = rows.with_columns(
         pl.when(~pl.col(role).str.to_lowercase().is_in(numbers.MISSING)).then(role)
         for role in TIMES
     )
-    columns = {
-        role: rows[role].drop_nulls().unique(maintain_order=True).to_list() for role in TIMES
-    }
-    written = {text: times.parse(text) for texts in columns.values() for text in texts}
-    readable = ((text, cell) for text, cell in written.items() if cell)
+    columns = {role: times.distinct_hours(rows[role]) for role in TIMES}
+    readable = (cell for hours in columns.values() for cell in hours.values() if cell)
     order = mapping.date_order or times.date_order(source, readable)
-    for role, texts in columns.items():
-        cells = [cell for text in texts if (cell := written[text])]
-        if texts and not cells:
+    for role, hours in columns.items():
+        cells = [cell for cell in hours.values() if cell]
+        if hours and not cells:
             raise WardwatchError(
-                f"{source}: the {role} {texts[0][:60]!r} is not a date such as 2027-01-02 08:00"
+                f"{source}: the {role} {next(iter(hours))[:60]!r} is not a date "
+                "such as 2027-01-02 08:00"
             )
         if role != "born" and zone is None and not all(cell.zone for cell in cells):
             raise WardwatchError(
@@ -120,35 +118,37 @@ def _with_times(
                 "Europe/Vienna or UTC, or timezone in the mapping file"
             )
         moments, problems = {}, {}
-        for text in texts:
+        for text, cell in hours.items():
             try:
-                moments[text] = times.moment(written[text], order, zone or UTC)
+                moments[text] = times.moment(cell, order, zone or UTC)
             except times.UnusableTime as problem:
                 problems[text] = problem
-        faulty = pl.col(role).is_in(list(problems)).fill_null(False)
-        for row, stay, text, code in rows.filter(faulty).select("row", "stay", role, "code").rows():
-            reason = f"{source} row {row}: the {role} {problems[text]}"
-            export.rejected.append(
-                Rejection(
-                    cause=problems[text].cause,
-                    reason=reason,
-                    stay=stay,
-                    code=code,
-                    value=text[:200],
-                    field=role,
-                    index=row - 1,
-                )
+        hour, past = times.split_hour(pl.col(role))
+        faulty = hour.is_in(list(problems)).fill_null(False)
+        export.rejected += [
+            Rejection(
+                cause=problems[key].cause,
+                reason=f"{source} row {row}: the {role} {problems[key]}",
+                stay=stay,
+                code=code,
+                value=text[:200],
+                field=role,
+                index=row - 1,
             )
+            for row, stay, text, code, key in rows.filter(faulty)
+            .select("row", "stay", role, "code", key=hour)
+            .rows()
+        ]
         if role in ("time", "known"):
             rows = rows.filter(~faulty)
-        moment = pl.col(role).replace_strict(moments, default=None, return_dtype=_TIME)
+        moment = hour.replace_strict(moments, default=None, return_dtype=_TIME) + past
         if cells and all(cell.clock is None for cell in cells):
             # With only a date, a result is certain, and a stay over, once that day has ended.
             if role == "time":
                 rows = rows.with_columns(day_ends=moment + _DAY)
             elif role in ("known", "discharged"):
                 moment += _DAY
-        rows = rows.with_columns(moment)
+        rows = rows.with_columns(moment.alias(role))
     return rows.with_columns(known=pl.max_horizontal(pl.col("^(known|day_ends)$")))
 
 

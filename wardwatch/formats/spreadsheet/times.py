@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from typing import get_args
 
+import polars as pl
+
 from wardwatch.errors import WardwatchError
 from wardwatch.formats.mapping import DateOrder
 
@@ -19,6 +21,7 @@ _CLOCK = re.compile(
 _COMPACT = re.compile(
     r"^((?:19|2[012])\d\d)(\d\d)(\d\d)(?:[t ]?(\d\d):?(\d\d):?(\d\d)?)?(?=$|[+z-])"
 )
+_PAST_THE_HOUR = r"([ Tt,][0-9]{1,2}):([0-5][0-9])(?::([0-5][0-9](?:[.,][0-9]+)?))?"
 _NOISE = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b")
 _EXCEL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _LONGEST = 60
@@ -34,9 +37,28 @@ class UnusableTime(ValueError):
 class Written:
     """What a cell says by itself."""
 
+    day: str
     dates: dict[DateOrder, date]  # under each order that makes it a date
     clock: timedelta | None
     zone: tzinfo | None
+
+
+def split_hour(text: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """The text with its minutes at 0, and the time past that hour.
+
+    A table has far fewer hours than times, and only the hours need parsing one by one.
+    """
+    minutes, seconds = (
+        text.str.extract(_PAST_THE_HOUR, group).str.replace(",", ".").cast(pl.Float64).fill_null(0)
+        for group in (2, 3)
+    )
+    past = pl.duration(microseconds=((minutes * 60 + seconds) * 1e6).round().cast(pl.Int64))
+    return text.str.replace(_PAST_THE_HOUR, "${1}:00"), past
+
+
+def distinct_hours(column: pl.Series) -> dict[str, Written | None]:
+    hours = pl.select(split_hour(pl.lit(column))[0]).to_series()
+    return {text: parse(text) for text in hours.drop_nulls().unique(maintain_order=True)}
 
 
 def parse(text: str) -> Written | None:
@@ -60,15 +82,16 @@ def parse(text: str) -> Written | None:
         if match["utc"] or match["sign"]:
             zone = timezone(-offset if match["sign"] == "-" else offset)
     dates = _dates(re.findall(r"[a-z]+|\d+", _NOISE.sub("", text)))
-    return Written(dates, clock, zone) if dates else None
+    return Written(text, dates, clock, zone) if dates else None
 
 
-def date_order(source: str, cells: Iterable[tuple[str, Written]]) -> DateOrder:
+def date_order(source: str, cells: Iterable[Written]) -> DateOrder:
     """The one order in which every date can be read."""
     possible: list[DateOrder] = list(get_args(DateOrder))
     doubtful: dict[frozenset[tuple[DateOrder, date]], str] = {}
     fix = "Give --date-order dmy, mdy or ymd, or date_order in the mapping file"
-    for text, written in cells:
+    for written in cells:
+        text = written.day
         possible = [order for order in possible if order in written.dates]
         if not possible:
             raise WardwatchError(f"{source} has dates in two orders, such as {text!r}. {fix}")

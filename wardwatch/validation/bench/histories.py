@@ -1,15 +1,16 @@
 """Reading and replaying the public data sets, and MIMIC-IV at ten times the demo's size."""
 
 import gzip
-import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
+import psutil
 
 from wardwatch.errors import WardwatchError
 from wardwatch.simulator.database import table_files
@@ -64,14 +65,17 @@ def multiply_mimic(source: Path, target: Path, copies: int) -> None:
 
 
 def _replay(path: Path, out: Path) -> tuple[float, float]:
-    """The seconds and peak megabytes of the whole command."""
+    """The seconds and peak megabytes of the whole command, with all its processes."""
     command = [sys.executable, "-m", "wardwatch", "replay", str(path), "--out", str(out)]
-    began = time.perf_counter()
+    began, peak = time.perf_counter(), 0
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        said = process.stderr.read() if process.stderr else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+        parent = psutil.Process(process.pid)
+        while process.returncode is None:
+            with suppress(psutil.NoSuchProcess):
+                family = [parent, *parent.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            with suppress(subprocess.TimeoutExpired):
+                _, said = process.communicate(timeout=0.2)
+    if process.returncode:
         raise WardwatchError(f"the replay of {path} failed: {said}")
-    return time.perf_counter() - began, usage.ru_maxrss / 2 ** (
-        20 if sys.platform == "darwin" else 10
-    )
+    return time.perf_counter() - began, peak / 1e6
