@@ -65,7 +65,7 @@ def broker(
     import signal
     from contextlib import suppress
 
-    from wardwatch.stream.kafka.broker import Broker
+    from wardwatch.validation.kafka.broker import Broker
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), Broker(folder, port) as running:

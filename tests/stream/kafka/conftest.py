@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support.kafka import CACHE, PASSWORD
-from wardwatch.stream.kafka.broker import Broker, free_port, missing_tools
+from tests.support.server import free_port
+from wardwatch.validation.kafka.broker import Broker, missing_tools
 from wardwatch.validation.kafka.rig import Rig
 
 MODULES = "org.apache.kafka.common.security"

@@ -4,8 +4,8 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support.kafka import CACHE
-from tests.support.server import admit, observe, send
-from wardwatch.stream.kafka.broker import Broker, free_port
+from tests.support.server import admit, free_port, observe, send
+from wardwatch.validation.kafka.broker import Broker
 from wardwatch.validation.kafka.rig import Rig
 
 pytestmark = pytest.mark.kafka

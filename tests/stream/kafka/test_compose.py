@@ -14,7 +14,7 @@ import pytest
 
 from tests.support.kafka import CACHE, ROOT
 from tests.support.server import eventually, free_port
-from wardwatch.stream.kafka.broker import Broker
+from wardwatch.validation.kafka.broker import Broker
 
 
 @pytest.fixture(scope="module")

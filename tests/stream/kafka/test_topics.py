@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from kafka.admin import KafkaAdminClient
 from kafka.partitioner.default import murmur2
+from typer.testing import CliRunner
 
+from wardwatch.cli import app
 from wardwatch.errors import WardwatchError
 from wardwatch.stream.kafka.cluster import Cluster, partition_of
 from wardwatch.stream.kafka.log import Outgoing
@@ -78,6 +80,18 @@ def refusal(rig):
         ensure_topics(rig.cluster)
     except WardwatchError as error:
         return str(error)
+
+
+@pytest.mark.kafka
+def test_the_command_creates_and_lists_them(broker, monkeypatch):
+    monkeypatch.setenv("WARDWATCH_KAFKA_PREFIX", "listed")
+    monkeypatch.setenv("WARDWATCH_KAFKA_PARTITIONS", "2")
+    lines = (
+        CliRunner().invoke(app, ["kafka", "topics", "--kafka", broker.hosts]).output.splitlines()
+    )
+    assert {"listed.messages\t2", "listed.alerts\t1"} <= set(lines)
+    with closing(KafkaAdminClient(bootstrap_servers=broker.hosts)) as admin:
+        assert {line.split()[0] for line in lines} <= set(admin.list_topics())
 
 
 @pytest.mark.kafka

@@ -1,6 +1,7 @@
 """Keeps a server's view in step with the output topics."""
 
 import asyncio
+import sqlite3
 import time
 from collections.abc import Mapping, Sequence
 
@@ -52,13 +53,14 @@ class Feed:
             self.caught_up.set()
             while True:
                 fetched = await consumer.getmany(timeout_ms=250, max_records=BATCH)
-                if sum(map(len, fetched.values())) < BATCH:
-                    self._level_at = time.monotonic()
+                level = sum(map(len, fetched.values())) < BATCH
                 audits = {p: fetched.pop(p) for p in self._places("audit") if p in fetched}
                 self._apply(fetched)
                 if audits:  # whoever waits for one goes on to show the alert that it changed
                     await self._read_to_end(consumer, self._places("alerts"))
                     self._apply(audits)
+                if level:
+                    self._level_at = time.monotonic()
                 await asyncio.sleep(0)
 
     def _places(self, topic: Topic) -> list[TopicPartition]:
@@ -78,11 +80,14 @@ class Feed:
                     places.append((stored.partition, stored.offset))
                 except (msgspec.DecodeError, UnicodeDecodeError):
                     self.unreadable += 1
-        if records:
-            self._view.apply(records, places)
-        self._positions.update((place, batch[-1].offset + 1) for place, batch in fetched.items())
-        if time.monotonic() - self._remembered_at > REMEMBER_EVERY:
-            self._remember()
+        try:
+            if records:
+                self._view.apply(records, places)
+            self._positions.update((place, got[-1].offset + 1) for place, got in fetched.items())
+            if time.monotonic() - self._remembered_at > REMEMBER_EVERY:
+                self._remember()
+        except sqlite3.OperationalError as error:  # a full disk, say: read them again later
+            raise OSError(f"the data folder cannot be written ({error})") from None
 
     def _remember(self) -> None:
         beds = self._cluster.name("beds")  # the view holds open ones in memory only

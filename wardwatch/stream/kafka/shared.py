@@ -18,8 +18,8 @@ from aiokafka import TopicPartition
 class KafkaShared:
     """Of two writes to one key, the later in the topic stands."""
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: Cluster, only: str | None = None) -> None:
+        self._cluster, self._only = cluster, only  # the one space to hold, if not all
         self._writer = Writer(cluster)
         self._spaces: dict[str, dict[str, bytes]] = defaultdict(dict)
         self._position = 0
@@ -60,7 +60,7 @@ class KafkaShared:
             while True:
                 for record in (await consumer.getmany(timeout_ms=1000)).get(place, ()):
                     space, _, key = record.key.decode().partition("\n")
-                    if record.value is None:
+                    if record.value is None or self._only not in (None, space):
                         self._spaces[space].pop(key, None)
                     else:
                         self._spaces[space][key] = record.value

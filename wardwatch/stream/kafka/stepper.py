@@ -42,7 +42,7 @@ class Stepper:
         step = self._monitor.step(entries)
         self._monitor.take_unsaved()  # whole partitions are saved
         for fault in step.faults:
-            self._note(fault)
+            self.note(fault)
         return self._monitor.published(step)
 
     def _step_warily(self, entries: Sequence[Entry]) -> list[Published]:
@@ -54,7 +54,7 @@ class Stepper:
         try:
             return self._step(entries)
         except Exception:
-            self._note("the monitor failed on a message", with_trace=True)
+            self.note("the monitor failed on a message", with_trace=True)
         self._wary_until = time.monotonic() + WARY_FOR
         for stay, saved in before.items():
             monitor.forget(stay)
@@ -65,7 +65,7 @@ class Stepper:
         half = len(entries) // 2
         return self._step_warily(entries[:half]) + self._step_warily(entries[half:])
 
-    def _note(self, fault: str, with_trace: bool = False) -> None:
+    def note(self, fault: str, with_trace: bool = False) -> None:
         if not self.failing:
             log.error(fault, exc_info=with_trace)
             self._failing_until = time.monotonic() + FAULT_SHOWN

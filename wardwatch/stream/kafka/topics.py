@@ -37,7 +37,8 @@ _PREFERRED: dict[Topic, dict[str, Any]] = {
     "changelog": _SMALL_SEGMENTS,
     "beds": {"cleanup.policy": "compact,delete", **_SMALL_SEGMENTS},
     "progress": {"retention.ms": 60 * _MINUTE, **_SMALL_SEGMENTS},
-    "shared": _SMALL_SEGMENTS,
+    # A server that was cut off must still find that a token was revoked.
+    "shared": {"delete.retention.ms": 7 * _DAY, **_SMALL_SEGMENTS},
 }
 
 

@@ -69,7 +69,10 @@ class Watch:
             consumer.assign([place])
             await consumer.seek_to_end()
             async for record in consumer:
-                progress = msgspec.json.decode(record.value, type=Progress)
+                try:
+                    progress = msgspec.json.decode(record.value or b"", type=Progress)
+                except msgspec.DecodeError:
+                    continue  # with no good reports, the partition shows as stopped
                 # Both times are the brokers', so no clock of ours or a worker's comes into it.
                 behind = max(0.0, record.timestamp / 1000 - progress.received)
                 self._reports[progress.partition] = _Report(progress, time.monotonic() - behind)

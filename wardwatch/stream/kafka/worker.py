@@ -17,6 +17,7 @@ import msgspec
 
 from wardwatch.clinical.messages import Rejection, Tick
 from wardwatch.errors import WardwatchError
+from wardwatch.stream.deployment import Lineup
 from wardwatch.stream.kafka.changelog import Changelog, Checkpoint
 from wardwatch.stream.kafka.cluster import Cluster
 from wardwatch.stream.kafka.log import Outgoing, Stored, Writer, kept, patiently, read
@@ -101,6 +102,16 @@ class Worker:
                 checkpoint = self._checkpoint(number) if self._is_due(number) else None
             if checkpoint is not None:
                 await self._save(number, held, checkpoint)
+
+    async def follow(self, lineup: Lineup) -> None:
+        """Take up each deployment between two checkpoints, so that a replay seldom spans it."""
+        while True:
+            forecasters = await lineup.changed(self._stepper.note)
+            await self.save_all()
+            async with self._busy:
+                self._monitor.use(forecasters)
+                for held in self._held.values():
+                    held.saved_at -= LATEST
 
     async def save_all(self, and_stop: bool = False) -> None:
         """Spare the next worker a replay, which under other rules might give other alerts."""

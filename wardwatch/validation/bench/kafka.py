@@ -14,7 +14,6 @@ import uvloop
 
 from wardwatch.clinical.messages import Observe
 from wardwatch.errors import needing
-from wardwatch.stream.kafka.broker import Broker
 from wardwatch.validation.bench import Measurement
 from wardwatch.validation.bench.alerts import ARREST
 from wardwatch.validation.bench.load import (
@@ -26,6 +25,7 @@ from wardwatch.validation.bench.load import (
     send_all,
     source,
 )
+from wardwatch.validation.kafka.broker import Broker
 from wardwatch.validation.process import PATIENCE, ServerProcess
 
 if TYPE_CHECKING:

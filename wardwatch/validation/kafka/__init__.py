@@ -1,1 +1,1 @@
-"""Trials of the Kafka runtime on a real broker, with real workers."""
+"""A real broker on this machine, and trials of the Kafka runtime on it."""

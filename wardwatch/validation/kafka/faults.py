@@ -13,10 +13,10 @@ from typing import Self
 
 from wardwatch.clinical.messages import Message
 from wardwatch.simulator.synthetic import SyntheticWard
-from wardwatch.stream.kafka.broker import Broker
 from wardwatch.stream.kafka.cluster import Topic
 from wardwatch.stream.kafka.log import Outgoing
 from wardwatch.stream.kafka.producer import MessageProducer
+from wardwatch.validation.kafka.broker import Broker
 from wardwatch.validation.kafka.comparison import Verdict, compare
 from wardwatch.validation.kafka.rig import Rig
 

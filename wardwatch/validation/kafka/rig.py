@@ -13,7 +13,6 @@ from uuid import uuid4
 import msgspec
 
 from wardwatch.errors import WardwatchError
-from wardwatch.stream.kafka.broker import Broker
 from wardwatch.stream.kafka.changelog import Changelog
 from wardwatch.stream.kafka.cluster import Cluster, Topic
 from wardwatch.stream.kafka.log import Outgoing, Writer, consumer_of, patiently, read
@@ -22,6 +21,7 @@ from wardwatch.stream.kafka.settings import KafkaSettings
 from wardwatch.stream.kafka.topics import BY_STAY
 from wardwatch.stream.kafka.wire import Progress
 from wardwatch.stream.records import Published
+from wardwatch.validation.kafka.broker import Broker
 from wardwatch.validation.process import PATIENCE, ServerProcess
 
 # isort: split

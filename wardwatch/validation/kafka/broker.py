@@ -14,6 +14,7 @@ from typing import Self
 from xxhash import xxh3_64_hexdigest
 
 from wardwatch.errors import WardwatchError
+from wardwatch.validation.process import free_port
 
 POM = Path(__file__).with_name("pom.xml")
 CACHE = Path(".cache/kafka")
@@ -64,11 +65,6 @@ def fetch_jars(cache: Path = CACHE) -> Path:
     return jars
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
 class Broker:
     """Keeps its log in `folder`, so it can be killed and started again.
 
@@ -85,7 +81,7 @@ class Broker:
         settings: Mapping[str, object] = {},
     ) -> None:
         port, controller = port or free_port(), free_port()
-        self.hosts = f"127.0.0.1:{port}"
+        self._port, self.hosts = port, f"127.0.0.1:{port}"
         self.log = folder / "broker.log"
         self._java = [*JAVA, "-cp", f"{fetch_jars(cache)}{os.sep}*"]
         self._properties = folder / "server.properties"
@@ -112,6 +108,7 @@ class Broker:
 
     def start(self) -> None:
         """Returns once the broker takes requests."""
+        socket.create_server(("127.0.0.1", self._port)).close()  # says so plainly if it is taken
         with self.log.open("wb") as log:
             command = [*self._java, "kafka.Kafka", str(self._properties)]
             self._process = subprocess.Popen(command, stdout=log, stderr=log)
@@ -123,8 +120,10 @@ class Broker:
             time.sleep(0.1)
 
     def wait(self) -> None:
+        """Until interrupted."""
         if self._process is not None:
             self._process.wait()
+        raise WardwatchError(f"Kafka has ended; see {self.log}")
 
     def kill(self) -> None:
         if self._process is not None:
