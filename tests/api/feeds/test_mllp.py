@@ -180,6 +180,17 @@ def test_what_was_acknowledged_survives_kill_9_and_what_is_held_is_visible(tmp_p
             assert server.stop() == 0
 
 
+def test_every_acknowledged_reading_of_a_rush_survives_kill_9(tmp_path):
+    patients = [f"r{n}" for n in range(250)]
+    with listening(tmp_path, "[server]\ncheckpoint_seconds = 0.1") as server:
+        rush = [adt("A01", patient, patient, time=-60) for patient in patients]
+        rush += [oru(patient, obx(HEART_RATE, 30)) for patient in patients]
+        assert set(codes(server, *rush)) == {"AA"}
+        server.kill()
+        alerts = server.start().client().get("/v1/alerts").json()
+    assert sorted(a["stay"] for a in alerts if a["kind"] == "heart_rate_low") == sorted(patients)
+
+
 def test_tls_a_client_certificate_and_the_allow_list_are_all_needed(tmp_path):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")

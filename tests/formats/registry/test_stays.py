@@ -177,6 +177,23 @@ def test_identity_is_the_number_and_its_authority(ward):
     assert [ward.readings(stay)["heart_rate"] for stay in ward.view.beds] == [61, 62, 63, 64]
 
 
+@pytest.mark.parametrize(
+    ("identifiers", "born", "stays"),
+    [
+        ("2^^^HOSP~X^^^GOV", "19550301", 2),
+        ("2^^^LAB~X^^^GOV", "19900101", 2),
+        ("2^^^LAB~X^^^GOV", "", 1),
+    ],
+)
+def test_a_shared_identifier_joins_two_records_only_if_nothing_contradicts_it(
+    ward, identifiers, born, stays
+):
+    ward.take(
+        admit("1^^^HOSP~X^^^GOV"), admit(identifiers, "V2", "ICU^^5", -9, person={"born": born})
+    )
+    assert len(ward.view.beds) == stays
+
+
 def test_a_monitor_that_names_no_patient_is_found_by_its_bed(ward):
     def nameless(value, time):
         return pulse("", value, time, visit=pv1(bed="ICU^^4"))

@@ -6,7 +6,7 @@ only then answer. After a crash part-way the sender sends again, and the same is
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -20,7 +20,7 @@ from wardwatch.clinical.messages import Message, Rejection
 from wardwatch.errors import WardwatchError
 from wardwatch.formats.events import HARMLESS, Event, Identifier, Result
 from wardwatch.formats.registry.live import LiveRegistry
-from wardwatch.formats.registry.records import Decision, Restate, Waiting
+from wardwatch.formats.registry.records import Decision, Restate
 from wardwatch.formats.registry.restating import restate
 from wardwatch.stream.records import Bed
 from wardwatch.stream.runtime import Overloaded, Unavailable
@@ -96,19 +96,22 @@ class Reception:
                     if not job.done.done():
                         job.done.set_exception(error)
 
-    def note_waiting(self, patient: str, waiting: Waiting | None) -> None:
-        if waiting is None:
-            self.waiting.pop(patient, None)
-        else:
-            results = sum(len(held.message.values) for held in waiting.held)
-            self.waiting[patient] = (results, waiting.routine)
+    def recount(self, patients: Iterable[str]) -> None:
+        """Bring `waiting` up to date with what is stored for these patients."""
+        for patient in patients:
+            if waiting := Draft(self._station.runtime.shared).waiting.get(patient):
+                results = sum(len(held.message.values) for held in waiting.held)
+                self.waiting[patient] = (results, waiting.routine)
+            else:
+                self.waiting.pop(patient, None)
 
     async def _round(self, jobs: list[_Job]) -> None:
         draft, answers = self._decide(jobs)
         await self._log([decision for _, decisions in answers for decision in decisions])
-        await draft.store()
-        for patient, waiting in draft.waiting.changed.items():
-            self.note_waiting(patient, waiting)
+        try:
+            await draft.store()
+        finally:
+            self.recount(draft.waiting.changed)
         for job, decisions in answers:
             if not job.done.done():
                 job.done.set_result(decisions)

@@ -44,9 +44,7 @@ class _Upkeep:
         shared = self._station.runtime.shared
         patients = list({*Draft(shared).waiting, *self._reception.waiting})
         for start in range(0, len(patients), TURN):
-            stored = Draft(shared).waiting
-            for patient in patients[start : start + TURN]:
-                self._reception.note_waiting(patient, stored.get(patient))
+            self._reception.recount(patients[start : start + TURN])
             await asyncio.sleep(0)
         return patients
 

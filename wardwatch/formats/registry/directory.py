@@ -22,7 +22,7 @@ class Directory:
     def find(self, event: Event) -> Patient | None:
         """By identifier or, where an event has none, by its visit and then by its bed."""
         if event.patient:
-            found = self.holders(event.patient)
+            found = [p for p in self.holders(event.patient) if may_be(p, event)]
             return found[0] if found else self._without_authority(event)
         for kind, name in event.visit.items():
             patient = self._pointed(f"visit|{kind}|{name}")
@@ -117,8 +117,25 @@ class Directory:
         if authority and set(holders) != {""}:
             return None
         patient = self._tables.patients.get(next(iter(holders.values())))
-        born = event.person and event.person.born
-        return None if patient and born and patient.person.born not in (None, born) else patient
+        return patient if patient and not _born_apart(patient, event) else None
+
+
+def may_be(patient: Patient, event: Event) -> bool:
+    """A further identifier may be shared, as with a mother's, so nothing may contradict it."""
+    own = [known for known in event.patient[1:] if known.authority == RESOURCE_ID]
+    if any(known in patient.identifiers for known in (event.patient[0], *own)):
+        return True
+    rivals = [
+        known for known in patient.identifiers if known.authority == event.patient[0].authority
+    ]
+    return not _born_apart(patient, event) and (
+        not rivals or not set(rivals).isdisjoint(event.patient)
+    )
+
+
+def _born_apart(patient: Patient, event: Event) -> bool:
+    born = event.person.born if event.person else None
+    return born is not None and patient.person.born not in (None, born)
 
 
 def _bed_key(place: Place) -> str:

@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 from wardwatch.clinical.messages import Update
 from wardwatch.formats.events import Event, Person, same_visit
 from wardwatch.formats.registry.chart import CARRIED_OVER, Chart
-from wardwatch.formats.registry.directory import Directory
+from wardwatch.formats.registry.directory import Directory, may_be
 from wardwatch.formats.registry.ledger import Ledger
 from wardwatch.formats.registry.records import Decision, Held, Patient, Readings, Stay, Tables
 from wardwatch.formats.registry.waiting import WaitingRoom
@@ -71,7 +71,8 @@ class Registry:
         patient, event = chart.patient, chart.event
         if new := [known for known in event.patient if known not in patient.identifiers]:
             for other in self.directory.holders(new):
-                if _admitted(patient) and _admitted(other):  # only a merge joins those
+                # Only a merge joins two who are both admitted.
+                if (_admitted(patient) and _admitted(other)) or not may_be(other, event):
                     new = [known for known in new if known not in other.identifiers]
                 elif other.key != patient.key:
                     self._join(chart, other)
