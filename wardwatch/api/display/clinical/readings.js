@@ -3,21 +3,25 @@
 /** The server's concept table, by code. It is filled in before anything is drawn. */
 export const concepts = {};
 
-/** `moving` is the Kalman trend, per hour, from which a vital gets an arrow. */
+/**
+ * moving  the Kalman trend, per hour, from which it gets an arrow. The filter damps trends, so
+ *         these are small: about 1 hour in 20 of the PhysioNet 2019 data exceeds them
+ * span    the least range that its charts show
+ */
 export const VITALS = [
-  { code: "heart_rate", short: "HR", moving: 3, span: 40 },
+  { code: "heart_rate", short: "HR", moving: 0.8, span: 40 },
   {
     code: "sbp",
     second: "dbp",
     also: "map",
     short: "BP",
     label: "Blood pressure",
-    moving: 4,
+    moving: 0.9,
     span: 50,
   },
-  { code: "spo2", short: "SpO₂", label: "SpO₂", moving: 0.8, span: 8, ceiling: 100 },
-  { code: "resp_rate", short: "RR", moving: 1, span: 12 },
-  { code: "temperature", short: "Temp", moving: 0.2, span: 2 },
+  { code: "spo2", short: "SpO₂", label: "SpO₂", moving: 0.13, span: 8, ceiling: 100 },
+  { code: "resp_rate", short: "RR", moving: 0.2, span: 12 },
+  { code: "temperature", short: "Temp", moving: 0.05, span: 2 },
 ];
 
 export const number = (code, value) => value.toFixed(concepts[code].decimals);
