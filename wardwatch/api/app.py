@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect
 
 from wardwatch.api.feeds import fhir, waiting
 from wardwatch.api.guard import RETRY, Guard
+from wardwatch.api.health import routes as health
 from wardwatch.api.routes import actions, alerts, events, socket, status, stays
 from wardwatch.api.station import Station
 from wardwatch.api.webhooks import service as webhooks
@@ -30,6 +31,7 @@ ROUTERS = [
     fhir.router,
     waiting.router,
     webhooks.router,
+    health.router,
 ]
 
 

@@ -65,12 +65,18 @@ class Bundle:
             files = {name: (folder / Path(name).name).read_bytes() for name in manifest.files}
         except (msgspec.DecodeError, OSError) as error:
             raise WardwatchError(f"the model bundle in {folder} is damaged: {error}") from None
-        for name, content in files.items():
-            if hashlib.sha256(content).hexdigest() != manifest.files[name]:
-                raise WardwatchError(f"the model bundle in {folder} is damaged: {name} has changed")
+        return cls(manifest, files).verified(f"the model bundle in {folder}")
+
+    def verified(self, called: str) -> "Bundle":
+        manifest = self.manifest
+        if manifest.format > FORMAT:
+            raise WardwatchError(f"{called} is from a newer Wardwatch (format {manifest.format})")
+        for name, digest in manifest.files.items():
+            if hashlib.sha256(self.files.get(name, b"")).hexdigest() != digest:
+                raise WardwatchError(f"{called} is damaged: {name} has changed")
         if manifest.version != _version(manifest.forecast, manifest.settings, manifest.files):
-            raise WardwatchError(f"the model bundle in {folder} is damaged: {MANIFEST} has changed")
-        return cls(manifest, files)
+            raise WardwatchError(f"{called} is damaged: {MANIFEST} has changed")
+        return self
 
     def write(self, folder: Path, card: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,10 +1,11 @@
 """What the monitor asks of a forecast."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from wardwatch.clinical.arrays import Floats
 from wardwatch.models.frame import Frame
@@ -34,6 +35,7 @@ class Forecaster(ABC):
     alert_group: ClassVar[str] = "deterioration"
     needs: ClassVar[tuple[str, ...]]  # it abstains unless
     needs_at_least: ClassVar[int]  # this many of these concepts are current
+    needs_age: ClassVar[bool] = False
     landmarks: Mapping[str, tuple[int, ...]] = MappingProxyType({})  # more names, at these hours
     last_hour: ClassVar[int | None] = None  # after this hour of stay it stands, and is not updated
     trigger: str | None = None  # it applies only after this event, and sees `at_trigger`
@@ -41,6 +43,13 @@ class Forecaster(ABC):
     version: str
     calibration: Calibration
     first_memory: Floats  # float32 [size]
+    shadow: str | None = None  # the forecast for which it is a candidate, unseen by the ward
+
+    def in_shadow(self) -> Self:
+        twin = copy.copy(self)
+        twin.name, twin.shadow = f"{self.name}.shadow", self.name
+        twin.alert_kind, twin.landmarks = None, {}
+        return twin
 
     @abstractmethod
     def remember(self, frame: Frame, memory: Floats) -> Floats:
@@ -52,7 +61,10 @@ class Forecaster(ABC):
 
     @abstractmethod
     def attribute(self, frames: Sequence[Frame], memory: Floats) -> Attribution:
-        """Share out the prediction for the last frame. `memory` is from before the first."""
+        """Share out the prediction for the last frame. `memory` is from before the first.
+
+        One with a `last_hour` is given no frames once they are gone, and the memory it stands on.
+        """
 
     def details(self, frame: Frame, memory: Floats) -> dict[str, Floats]:
         """More about a prediction, worked out on request. Each array is [stays, any length]."""

@@ -5,10 +5,8 @@ import numpy as np
 from wardwatch.clinical.arrays import Bools, Floats, Ints
 
 BAND_HOURS, LAST_BAND_FROM = 12, 96
-LEAD_HOURS, LAST_HOUR = (
-    6,
-    3,
-)  # sepsis hours are positive from 6 before the onset, and judged to 3 after
+# Sepsis hours are positive from 6 before the onset, and judged to 3 after.
+LEAD_HOURS, LAST_HOUR = 6, 3
 
 
 def auroc(labels: Bools, scores: Floats) -> float:
@@ -20,11 +18,19 @@ def auroc(labels: Bools, scores: Floats) -> float:
     return float(np.mean(below) / 2 / negatives.size)
 
 
+def band_of(hours: Ints) -> Ints:
+    return np.minimum(hours - 1, LAST_BAND_FROM) // BAND_HOURS
+
+
 def time_matched_auroc(labels: Bools, scores: Floats, hours: Ints) -> float:
     """AUROC within 12 h bands of stay, weighted by positive hours. A clock scores about 0.5."""
-    bands = np.minimum(hours - 1, LAST_BAND_FROM) // BAND_HOURS
+    bands = band_of(hours)
     inside = [bands == band for band in np.unique(bands)]
-    each = np.array([(auroc(labels[i], scores[i]), labels[i].sum()) for i in inside])
+    return over_bands(np.array([(auroc(labels[i], scores[i]), labels[i].sum()) for i in inside]))
+
+
+def over_bands(each: Floats) -> float:
+    """From each band's AUROC and positive hours."""
     each = each[~np.isnan(each[:, 0])]
     return float(np.average(each[:, 0], weights=each[:, 1])) if len(each) else np.nan
 
@@ -51,3 +57,67 @@ def long_stay_flag_ratio(flagged: Bools, hours: Ints) -> float:
     """The share of hours flagged after 72 h, over the share up to 48 h."""
     early, late = flagged[hours <= 48], flagged[hours > 72]
     return float(late.mean() / early.mean()) if late.size and early.any() else np.nan
+
+
+def average_precision(labels: Bools, scores: Floats) -> float:
+    """The area under the precision-recall curve, taken in steps."""
+    return Ranking(labels, scores).areas()[1]
+
+
+def log_losses(labels: Bools, risks: Floats) -> Floats:
+    return np.asarray(-np.log(np.where(labels, risks, 1 - risks).clip(1e-15)))
+
+
+def net_benefit(true_flags: Floats, false_flags: Floats, thresholds: Floats) -> Floats:
+    """Vickers and Elkin (2006). Flags are shares of all forecasts."""
+    return np.asarray(true_flags - false_flags * thresholds / (1 - thresholds))
+
+
+def at_threshold(labels: Bools, flagged: Bools) -> dict[str, float]:
+    hits, flags, cases = (np.float64(each.sum()) for each in (labels & flagged, flagged, labels))
+    rightly_quiet = np.float64((~labels & ~flagged).sum())
+    with np.errstate(invalid="ignore", divide="ignore"):
+        figures = {
+            "flagged": flags / len(labels),
+            "sensitivity": hits / cases,
+            "specificity": rightly_quiet / (len(labels) - cases),
+            "ppv": hits / flags,
+            "npv": rightly_quiet / (len(labels) - flags),
+            "f1": 2 * hits / (flags + cases),
+            "number_needed_to_flag": flags / hits,
+        }
+    return {name: float(value) for name, value in figures.items()}
+
+
+class Ranking:
+    """Forecasts sorted once, so that their curves can be drawn again under other weights."""
+
+    def __init__(self, labels: Bools, scores: Floats) -> None:
+        # Between two positives' scores, the order of the negatives changes no area.
+        self.thresholds = np.unique(scores[labels])[::-1]
+        rising = self.thresholds[::-1]
+        below = rising.searchsorted(scores, "left") + rising.searchsorted(scores, "right")
+        self._cells = 2 * (2 * len(rising) - below) + labels
+
+    def counts(self, weights: Floats | None = None) -> tuple[Floats, Floats]:
+        """The negatives and positives flagged, as the threshold falls from above every score."""
+        cells = np.bincount(self._cells, weights, 4 * len(self.thresholds) + 2).reshape(-1, 2)
+        negatives, positives = np.vstack([[0.0, 0.0], cells]).cumsum(axis=0).T
+        return negatives, positives
+
+    def areas(self, weights: Floats | None = None) -> tuple[float, float]:
+        """AUROC and average precision. NaN with one class."""
+        negatives, positives = self.counts(weights)
+        if not negatives[-1] or not positives[-1]:
+            return np.nan, np.nan
+        recall = positives / positives[-1]
+        precision = positives / np.maximum(positives + negatives, 1e-12)
+        return (
+            float(np.trapezoid(recall, negatives / negatives[-1])),
+            float(np.diff(recall) @ precision[1:]),
+        )
+
+
+def tenths(risks: Floats) -> list[Ints]:
+    """The rows of each tenth, from the lowest risks up."""
+    return [rows for rows in np.array_split(risks.argsort(kind="stable"), 10) if rows.size]

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import msgspec
 import numpy as np
+import xxhash
 from msgspec import Meta, Struct
 
 from wardwatch.clinical.arrays import Floats, Ints
@@ -36,6 +37,12 @@ class Calibration(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_onl
     def __post_init__(self) -> None:
         if not self.watch <= self.alert <= self.urgent:
             raise ValueError("watch, alert and urgent must not decrease")
+
+    @property
+    def digest(self) -> str:
+        """The same wherever an output gives the same risk."""
+        line = (self.model, self.slope, self.intercept, self.log_odds_by_hour)
+        return xxhash.xxh32_hexdigest(msgspec.json.encode(line))
 
     def log_odds(self, output: Floats, hour: Ints) -> Floats:
         """`hour` counts from 1."""

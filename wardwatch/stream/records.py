@@ -88,6 +88,7 @@ class Figure(Struct, omit_defaults=True, gc=False):
     flagged: bool
     missing: tuple[str, ...] = ()  # a score's parts that have no current reading
     model: str | None = None  # a forecast's model version
+    calibration: str | None = None  # on an hour, a digest of the calibration it was made under
 
 
 class Bed(Record, tag="bed", kw_only=True):
@@ -126,6 +127,7 @@ class Hour(Record, tag="hour", kw_only=True):
     values: dict[str, float]  # each concept's central value
     estimates: dict[str, Estimate] = {}
     figures: dict[str, Figure] = {}
+    shadows: dict[str, Figure] = {}  # candidates' forecasts, which no display is sent
     revised: bool = False
 
 

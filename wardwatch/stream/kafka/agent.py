@@ -10,9 +10,11 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from wardwatch.errors import WardwatchError
+from wardwatch.stream import deployment
 from wardwatch.stream.kafka.cluster import REQUEST_TIMEOUT, Cluster
 from wardwatch.stream.kafka.log import BATCH, Stored
 from wardwatch.stream.kafka.manifest import join
+from wardwatch.stream.kafka.shared import KafkaShared
 from wardwatch.stream.kafka.worker import Worker
 from wardwatch.stream.monitor import Monitor
 from wardwatch.stream.tasks import beside
@@ -31,6 +33,8 @@ WAITING = 24  # fetches held in memory, here and again in Faust
 async def run_worker(cluster: Cluster, monitor: Monitor, alive: Path | None = None) -> None:
     """Work until cancelled. `alive` is touched every second while the broker takes our ticks."""
     worker = Worker(cluster, await join(cluster), monitor)
+    shared = KafkaShared(cluster, only=deployment.SPACE)
+    lineup = deployment.Lineup(monitor.forecasters, shared)
 
     async def beat() -> None:
         await worker.beat()
@@ -40,12 +44,14 @@ async def run_worker(cluster: Cluster, monitor: Monitor, alive: Path | None = No
     with TemporaryDirectory(prefix="wardwatch-") as scratch:  # Faust wants one; nothing is kept
         agent = Agent(cluster, worker, scratch)
         try:
-            chores = map(_each_second, (beat, worker.keep_up, agent.commit))
-            async with beside(agent.feed(), *chores):
-                try:
-                    await agent.run()
-                finally:  # while the batch in hand can still be finished
-                    await _briefly(worker.save_all(and_stop=True))
+            async with shared.following():
+                monitor.use(lineup.load())
+                chores = map(_each_second, (beat, worker.keep_up, agent.commit))
+                async with beside(agent.feed(), worker.follow(lineup), *chores):
+                    try:
+                        await agent.run()
+                    finally:  # while the batch in hand can still be finished
+                        await _briefly(worker.save_all(and_stop=True))
         finally:
             await _briefly(agent.app.stop())
             await worker.close()

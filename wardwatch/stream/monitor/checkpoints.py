@@ -25,7 +25,8 @@ _PLAIN = (
     *("version", "notable", "shown_at", "rewind", "forecast_hour", "estimates"),
 )
 # Each model finds its own part of these by its version.
-_BY_MODEL = ("memory", "snapshots", "log_odds", "standing", "shown")
+BY_MODEL = ("memory", "snapshots", "log_odds", "standing", "shown")
+_MEMORIES = ("memory", "snapshots", "pending")
 CARRIED = xxhash.xxh3_64_hexdigest(" ".join(HOURLY).encode())  # what memory begins with
 # By the names along their last axis.
 _NAMED = {
@@ -87,7 +88,7 @@ def take(stays: Stays, row: int, models: dict[str, int]) -> Open:
         "hourly": np.flatnonzero(stays.counts[row].any(axis=0)),
         "kinds": np.arange(len(KINDS)),
     }
-    columns = {name: getattr(stays, name)[row].tobytes() for name in (*_PLAIN, *_BY_MODEL)}
+    columns = {name: getattr(stays, name)[row].tobytes() for name in (*_PLAIN, *BY_MODEL)}
     axes = {}
     for axis, (names, held) in _NAMED.items():
         axes[axis] = [names[i] for i in used[axis].tolist()]
@@ -107,16 +108,22 @@ def put(stays: Stays, saved: Open, models: dict[str, int]) -> int:
             array = getattr(stays, name)[row]
             shape = (*array.shape[:-1], len(places))
             array[..., places] = np.frombuffer(saved.columns[name], array.dtype).reshape(shape)
-    for name in _BY_MODEL:
+    for name in BY_MODEL:
         array = getattr(stays, name)[row]
         held = np.frombuffer(saved.columns[name], array.dtype)
         held = held.reshape(*array.shape[:-1], -1) if held.size else held
-        remembers = name in ("memory", "snapshots")
-        if saved.carried == CARRIED or not remembers:
-            here, there = _parts(array, models, remembers), _parts(held, saved.models, remembers)
-            for version in here.keys() & there.keys():
-                here[version][...] = there[version]
+        if saved.carried == CARRIED or name not in _MEMORIES:
+            carry_over(name, held, saved.models, array, models)
     return row
+
+
+def carry_over(
+    name: str, old: NDArray[Any], had: dict[str, int], new: NDArray[Any], has: dict[str, int]
+) -> None:
+    """Copy what belongs to models that are in both versions of a column."""
+    here, there = _parts(new, has, name in _MEMORIES), _parts(old, had, name in _MEMORIES)
+    for version in here.keys() & there.keys():
+        here[version][...] = there[version]
 
 
 def _parts(array: NDArray[Any], models: dict[str, int], remembers: bool) -> dict[str, NDArray[Any]]:

@@ -22,7 +22,7 @@ from wardwatch.clinical.messages import (
     Update,
 )
 from wardwatch.models.forecaster import Forecaster
-from wardwatch.stream.monitor import audit, checkpoints, views
+from wardwatch.stream.monitor import audit, checkpoints, swapping, views
 from wardwatch.stream.monitor.census import Census, Wave
 from wardwatch.stream.monitor.episodes import Episodes
 from wardwatch.stream.monitor.forecasting import Forecasting, Observer, first_memory
@@ -34,6 +34,8 @@ from wardwatch.stream.monitor.step import ClosedHours, Step
 from wardwatch.stream.monitor.wording import Wording
 from wardwatch.stream.records import Bed, Entry, Explained, Published
 from wardwatch.stream.rules import Rulebook
+
+RELEARNT_PER_TICK = 50  # stays, for a new model in shadow, so that it holds up no alert
 
 
 class Monitor:
@@ -50,16 +52,26 @@ class Monitor:
         reasons: bool = True,
         observer: Observer | None = None,
     ) -> None:
-        self.forecasters = forecasters
-        self._models = {f.version: len(f.first_memory) for f in forecasters}
+        self._reasons, self._observer = reasons, observer
         self._stays = Stays(first_memory(forecasters), len(forecasters))
         self._patients = Patients(self._stays, rulebook or Rulebook())
         self._census = Census(self._stays, self._patients)
         self._readings = Readings(self._stays)
-        self._forecasting = Forecasting(self._stays, forecasters, observer)
-        self._wording = Wording(self._stays, self._forecasting, reasons)
-        self._episodes = Episodes(self._stays, self._wording)
+        self._run_with(forecasters)
+        self._unlearnt: list[str] = []
         self._step = Step()
+
+    def use(self, forecasters: Sequence[Forecaster]) -> None:
+        """Go on with other models or calibrations. Stays keep their readings and alerts."""
+        if any(forecaster.version not in self._models for forecaster in forecasters):
+            self._unlearnt = list(self._stays.rows)
+        unseen = {f.version for f in forecasters if not f.shadow}
+        unseen -= {f.version for f in self.forecasters if not f.shadow}
+        swapping.swap(self._stays, self.forecasters, forecasters)
+        self._run_with(forecasters)
+        if unseen:
+            self._relearn(len(self._unlearnt))
+        self._census.unsaved.update(self._stays.rows)
 
     def step(self, entries: Sequence[Entry]) -> Step:
         step = self._step = Step()
@@ -154,7 +166,21 @@ class Monitor:
         if row := self._stays.rows.get(stay):
             self._stays.remove(row)
 
+    def _run_with(self, forecasters: Sequence[Forecaster]) -> None:
+        self.forecasters = forecasters
+        self._models = swapping.memory_sizes(forecasters)
+        self._forecasting = Forecasting(self._stays, forecasters, self._observer)
+        self._wording = Wording(self._stays, self._forecasting, self._reasons)
+        self._episodes = Episodes(self._stays, self._wording)
+
+    def _relearn(self, count: int) -> None:
+        names, self._unlearnt = self._unlearnt[:count], self._unlearnt[count:]
+        rows = [row for name in names if (row := self._stays.rows.get(name))]
+        swapping.relearn(self._stays, np.array(rows, int))
+
     def _tick(self, entry: Entry) -> None:
+        if self._unlearnt:
+            self._relearn(RELEARNT_PER_TICK)
         stays, now = self._stays, entry.message.time.timestamp()
         due = np.minimum(stays.due, stays.hour_end(slice(None))) < now
         rows = np.flatnonzero(due & stays.live & (stays.partition == entry.partition))
@@ -248,7 +274,7 @@ class Monitor:
                 figures=moment.figures(),
             )
         )
-        self._forecasting.commit(rows)
+        self._forecasting.commit(rows, moment.forecast_statuses)
 
     def _apply(self, row: int, entry: Entry) -> bool:
         """Any message but an observation. True if the models may have something new to see."""
@@ -296,7 +322,7 @@ class Monitor:
 
     def _explain(self, rows: Ints, asked: Explain) -> None:
         moment = self._moment(rows)
-        applies = moment.forecast_statuses[0] != NOT_APPLICABLE
+        applies = (moment.forecast_statuses[0] != NOT_APPLICABLE) & moment.on_show
         given = np.flatnonzero(applies & ~np.isnan(moment.risks[0])).tolist()
         explanations = [self._wording.explain(moment, np.array([0]), n)[0] for n in given]
         time = to_time(moment.now[0])

@@ -19,6 +19,7 @@ from wardwatch.stream.monitor.stays import (
     NOT_APPLICABLE,
     OK,
     RING_HOURS,
+    ROLLING,
     SNAPSHOT_EVERY,
     SNAPSHOTS,
     Stays,
@@ -76,7 +77,7 @@ class Forecasting:
                 output = forecaster.predict(seen, own)
                 log_odds = forecaster.calibration.log_odds(output, hours[due] + 1)
                 stays.log_odds[updated, number] = log_odds
-                if (estimates := forecaster.estimates(own)) is not None:
+                if not forecaster.shadow and (estimates := forecaster.estimates(own)) is not None:
                     stays.estimates[updated] = estimates
                 if seen.at_trigger is not None:
                     self._stand(updated, number, seen.at_trigger)
@@ -85,18 +86,20 @@ class Forecasting:
             if forecaster.name in self._failed:
                 stays.log_odds[updated, number] = np.nan
 
-    def commit(self, rows: Ints) -> None:
+    def commit(self, rows: Ints, statuses: Ints) -> None:
         """Close the open hour, which `refresh` has seen, and open the next."""
         stays, memory = self._stays, self._stays.pending[rows]
         if self._observer:
-            frame = self._as_seen(self._frame(rows, stays.hour[rows], stays.memory[rows]), rows, 0)
+            frame = self._frame(rows, stays.hour[rows], stays.memory[rows])
+            triggered = (n for n, forecaster in enumerate(self._forecasters) if forecaster.trigger)
+            frame = self._as_seen(frame, rows, next(triggered, 0))
             names = [stays.name(row) for row in rows.tolist()]
             self._observer(names, stays.hour[rows] + 1, frame, [memory[:, p] for p in self._parts])
         stays.hour[rows] += 1
         hours = stays.hour[rows]
         for number, forecaster in enumerate(self._forecasters):
-            if forecaster.last_hour and (last := rows[hours == forecaster.last_hour]).size:
-                self._stand(last, number, stays.values[last, 0])
+            if forecaster.last_hour and (last := hours == forecaster.last_hour).any():
+                stays.standing[rows[last], number] = statuses[last, number]
         self._keep(rows, hours, memory)
         stays.totals[rows, hours % RING_HOURS] = stays.counts[rows, hours % RING_HOURS] = 0
         stays.dirty[rows] = True
@@ -108,20 +111,23 @@ class Forecasting:
         if forecaster.last_hour:
             ends = np.minimum(ends, forecaster.last_hour - 1)
         starts = np.maximum(ends - EXPLAIN_HOURS, 0) // SNAPSHOT_EVERY * SNAPSHOT_EVERY
-        # A forecast that has stood for over a day has outlived the hours behind it.
+        # A forecast that has stood for over a day has outlived its hours, but not its memory.
         lengths = np.where(starts >= stays.oldest_hour(rows), ends - starts, -1)
         results: list[Account] = [(None, {})] * len(rows)
-        for length in np.unique(lengths[lengths >= 0]):
+        for length in np.unique(lengths):
             group = np.flatnonzero(lengths == length)
             memory = stays.snapshots[rows[group], starts[group] // SNAPSHOT_EVERY % SNAPSHOTS]
+            if length < 0:
+                starts[group], memory = stays.hour[rows[group]], stays.memory[rows[group]]
             frames = [self._frame(rows[group], starts[group], memory)]
             for hour in range(1, length + 1):
                 frames.append(self._frame(rows[group], starts[group] + hour, frames[-1].carried()))
             frames[-1] = self._as_seen(frames[-1], rows[group], number)
             own = memory[:, self._parts[number]]
+            behind = frames[: length + 1]
             try:
-                shared = forecaster.attribute(frames, own)
-                for frame in frames:
+                shared = forecaster.attribute(behind, own)
+                for frame in behind:
                     own = forecaster.remember(frame, own)
                 details = forecaster.details(frames[-1], own)
             except Exception as error:
@@ -140,7 +146,11 @@ class Forecasting:
             stays.standing[rows[since > TRIGGER_STANDS], number] = NOT_APPLICABLE
             is_new = (stays.standing[rows, number] < 0) & (since <= TRIGGER_STANDS)
             return np.asarray((since <= TRIGGER_UPDATES) | is_new)
-        return np.asarray(stays.hour[rows] < (forecaster.last_hour or np.inf))
+        due: Bools = stays.hour[rows] < (forecaster.last_hour or np.inf)
+        if forecaster.last_hour:  # an admission that comes late can move a stay across that hour
+            stays.standing[rows[due], number] = ROLLING
+            stays.log_odds[rows[~due & (stays.standing[rows, number] == ROLLING)], number] = np.nan
+        return due
 
     def _as_seen(self, frame: Frame, rows: Ints, number: int) -> Frame:
         if not (trigger := self._forecasters[number].trigger):
@@ -202,4 +212,5 @@ class Forecasting:
     def _note(self, forecaster: Forecaster, error: Exception) -> None:
         self._failed.add(forecaster.name)
         # Scores and limits must outlive a broken model. The error's text may hold patient data.
-        self.faults.add(f"{forecaster.name} failed with {type(error).__name__}")
+        if not forecaster.shadow:  # a ward is not told of one; its hours show it as abstaining
+            self.faults.add(f"{forecaster.name} failed with {type(error).__name__}")

@@ -93,6 +93,11 @@ class Moment:
     def risks(self) -> Floats:
         return logistic(self.stays.log_odds[self.rows])
 
+    @property
+    def on_show(self) -> Bools:
+        """Which forecasts are not in shadow."""
+        return np.array([not forecaster.shadow for forecaster in self.forecasters], bool)
+
     @cached_property
     def forecast_statuses(self) -> Ints:
         statuses = np.empty(self.risks.shape, np.int8)
@@ -101,6 +106,9 @@ class Moment:
             current = np.isfinite(self.current[:, needs]).sum(axis=1) >= least
             ever = np.isfinite(self.times[:, needs]).sum(axis=1) >= least
             statuses[:, number] = np.where(current, OK, np.where(ever, STALE, INSUFFICIENT_DATA))
+            if forecaster.needs_age:
+                age = self.stays.patient[self.rows, PATIENT.index("age")]
+                statuses[np.isnan(age), number] = INSUFFICIENT_DATA
         standing = self.stays.standing[self.rows]
         statuses = np.where(standing == ROLLING, statuses, standing)
         statuses[np.isnan(self.risks)] = INSUFFICIENT_DATA

@@ -34,7 +34,8 @@ _STEPS = [_MATERIAL.get(code, 4) for code in VITALS]
 def mark_material(moment: Moment) -> Ints:
     """The rows whose beds should be shown again, each given a new version."""
     stays, rows = moment.stays, moment.rows
-    forecasts = np.where(moment.forecast_statuses == OK, stays.log_odds[rows], np.nan)
+    told = (moment.forecast_statuses == OK) & moment.on_show
+    forecasts = np.where(told, stays.log_odds[rows], np.nan)
     face = np.column_stack([moment.latest[:, VITAL_INDEX], moment.news2, forecasts])
     steps = np.array([*_STEPS, 1, *[MATERIAL_LOG_ODDS] * len(moment.forecasters)]) - 1e-4
     shown = stays.shown[rows]
@@ -61,14 +62,14 @@ def beds(moment: Moment) -> list[Bed]:
         *(column.tolist() for column in (places, concepts, *columns)), strict=True
     ):
         readings[place][CODES[concept]] = Reading(value, time, COMPARATORS[comparator])
-    result = []
+    result, hidden = [], [f.name for f in moment.forecasters if f.shadow]
     for row, now, version, latest, estimates, figures in zip(
         rows.tolist(),
         moment.now.tolist(),
         stays.version[rows].tolist(),
         readings,
         _estimates(stays.estimates[rows]),
-        _figures(moment.figures(), moment.forecasters),
+        _figures(moment.figures(), moment.forecasters, hidden),
         strict=True,
     ):
         patient = stays.patients[row]
@@ -103,6 +104,8 @@ def beds(moment: Moment) -> list[Bed]:
 
 def hours(closed: ClosedHours, forecasters: Sequence[Forecaster]) -> list[Hour]:
     result = []
+    calibrations = {f.name: f.calibration.digest for f in forecasters}
+    in_shadow = {f.name: f.shadow for f in forecasters if f.shadow}
     for stay, hour, end, values, estimates, figures in zip(
         closed.stays,
         closed.hours.tolist(),
@@ -112,6 +115,9 @@ def hours(closed: ClosedHours, forecasters: Sequence[Forecaster]) -> list[Hour]:
         _figures(closed.figures, forecasters),
         strict=True,
     ):
+        for name in calibrations.keys() & figures.keys():
+            figures[name].calibration = calibrations[name]
+        shadows = {of: figures.pop(name) for name, of in in_shadow.items() if name in figures}
         for forecaster in forecasters:
             for name, landmarks in forecaster.landmarks.items():
                 if hour in landmarks and forecaster.name in figures:
@@ -124,6 +130,7 @@ def hours(closed: ClosedHours, forecasters: Sequence[Forecaster]) -> list[Hour]:
                 values=_measured(values),
                 estimates=estimates,
                 figures=figures,
+                shadows=shadows,
             )
         )
     return result
@@ -148,7 +155,9 @@ def _estimates(estimates: Floats) -> list[dict[str, Estimate]]:
     ]
 
 
-def _figures(figures: Figures, forecasters: Sequence[Forecaster]) -> list[dict[str, Figure]]:
+def _figures(
+    figures: Figures, forecasters: Sequence[Forecaster], hidden: Sequence[str] = ()
+) -> list[dict[str, Figure]]:
     models = {forecaster.name: forecaster.version for forecaster in forecasters}
     columns = (figures.values.round(6), figures.statuses, figures.flagged, figures.missing)
     return [
@@ -161,7 +170,7 @@ def _figures(figures: Figures, forecasters: Sequence[Forecaster]) -> list[dict[s
                 models.get(name),
             )
             for name, value, status, flagged, missing in zip(figures.names, *stay, strict=True)
-            if status != NOT_APPLICABLE
+            if status != NOT_APPLICABLE and name not in hidden
         }
         for stay in zip(*(column.tolist() for column in columns), strict=True)
     ]

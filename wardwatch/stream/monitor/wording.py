@@ -26,6 +26,7 @@ _OTHER_INPUTS = {
     "elixhauser": "comorbidity",
     "charlson": "comorbidity",
     "pneumonia": "pneumonia diagnosis",
+    "ward": "the kind of ward",
 }
 
 
@@ -73,10 +74,10 @@ class Wording:
         explanations = []
         for place, row, (shared, details) in zip(places, rows.tolist(), attributions, strict=True):
             weights = zip(shared.inputs, shared.weights.tolist(), strict=True) if shared else ()
+            last, slope = forecaster.last_hour, forecaster.calibration.slope
+            fixed = last if last and self._stays.hour[row] >= last else None
             reasons = [
-                Reason(
-                    code, self._input(row, code), round(weight * forecaster.calibration.slope, 4)
-                )
+                Reason(code, self._input(row, code, fixed), round(weight * slope, 4))
                 for code, weight in sorted(weights, key=lambda pair: -pair[1])
                 if abs(weight) >= 1e-4
             ]
@@ -123,7 +124,9 @@ class Wording:
         row = int(moment.rows[place])
         return [Reason(code, self._reading(row, code), points) for code, points in codes.items()]
 
-    def _input(self, row: int, code: str) -> str:
+    def _input(self, row: int, code: str, fixed_at: int | None) -> str:
+        if code in CONCEPTS and fixed_at:  # today's reading had no part in it
+            return f"{CONCEPTS[code].label} in the first {fixed_at} h"
         if code in CONCEPTS:
             return self._reading(row, code)
         details = self._stays.patients[row].details
