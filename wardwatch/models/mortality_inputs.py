@@ -1,5 +1,7 @@
 """What the mortality models see: each hour as it comes, and summaries of the stay so far."""
 
+from itertools import pairwise
+
 import numpy as np
 from msgspec import Struct
 
@@ -50,7 +52,7 @@ _ABOVE, _BELOW = (
 _EDGES = np.cumsum(
     [0, len(DETAILS), len(CODES), len(TIMED), 2, 3, *[len(SUMMARISED)] * 3, *[len(BEDSIDE)] * 3]
 ).tolist()
-_PARTS = [slice(start, stop) for start, stop in zip(_EDGES, _EDGES[1:], strict=False)]  # noqa: RUF007
+_PARTS = [slice(start, stop) for start, stop in pairwise(_EDGES)]
 _URINE_RATES = np.float32([_QUICK, _SLOW])
 
 

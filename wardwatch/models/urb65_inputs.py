@@ -26,7 +26,10 @@ def from_units(units: Floats) -> Floats:
 THRESHOLDS = to_units(np.float32([29.5, 89.5, 60.5, 7 * BUN_PER_UREA]))
 
 AVERAGED = (*PARTS, "map", "heart_rate", "spo2", "temperature")
-OTHERS = ("creatinine", "fio2", "lactate", "bicarbonate", "haemoglobin", "wbc", "potassium")
+OTHERS = (
+    *("creatinine", "fio2", "lactate", "bicarbonate", "haemoglobin", "wbc"),
+    *("potassium", "phosphate", "magnesium", "glucose"),
+)
 FOLLOWED = ("bun", "creatinine")
 _RATES = np.float32([[1 / 4], [1 / 24]])  # per hour, of the quick and the slow average
 
@@ -40,7 +43,7 @@ FEATURES = [
     *each(["freshness"], PARTS),
     Feature("bun.point", ("bun",)),
     Feature("bun_over_creatinine", FOLLOWED),
-    *(Feature(name, (name,)) for name in PATIENT[:2]),
+    *(Feature(name, (name,)) for name in PATIENT[:3]),
 ]
 
 _AVERAGED, _OTHERS, _FOLLOWED = (
@@ -74,7 +77,7 @@ class Urb65Inputs:
         return np.hstack(
             [
                 to_units(anchors),
-                np.copysign(1, frame.patient[:, :1] - 65) + 0 * frame.patient[:, :1],
+                2 * np.heaviside(frame.patient[:, :1] - 65, 1) - 1,
                 last,
                 means.reshape(len(memory), -1),
                 unrest[:, 0] / weights[:, 1],
@@ -83,7 +86,7 @@ class Urb65Inputs:
                 freshness(frame.hours_since[:, _AVERAGED[: len(PARTS)]]),
                 np.sign(followed[:, :1] - 7 * BUN_PER_UREA),
                 followed[:, :1] / followed[:, 1:],
-                frame.patient[:, :2],
+                frame.patient[:, :3],
             ]
         )
 

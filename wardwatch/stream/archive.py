@@ -128,6 +128,10 @@ class Archive:
         query = "hours WHERE stay = ? ORDER BY hour DESC LIMIT ?"
         return self._select(Hour, query, stay, last)[::-1]
 
+    def hour(self, stay: str, hour: int) -> list[Hour]:
+        """That hour, or none."""
+        return self._select(Hour, "hours WHERE stay = ? AND hour = ?", stay, hour)
+
     def ends(self) -> dict[int, int]:
         return dict(self._run("SELECT partition, offset FROM ends"))
 

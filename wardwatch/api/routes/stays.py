@@ -15,6 +15,7 @@ from wardwatch.clinical.units import readable
 from wardwatch.stream.records import Alert, Audit, Bed, Explained, Hour
 
 router = APIRouter(prefix="/v1", tags=["stays"])
+LANDMARK_HOUR = 48
 
 
 class Ward(Struct):
@@ -33,6 +34,7 @@ class Stay(Bed, kw_only=True):
     """A bed with its past, oldest first."""
 
     hours: list[Hour]
+    landmark: Hour | None  # the hour at which `urb65_day3` and `mortality` are fixed
     alerts: list[Alert]  # each as it stands
     changes: list[Alert]
     audit: list[Audit]
@@ -81,6 +83,7 @@ async def get_stay(
         Stay(
             **asdict(shown(bed, identities)),
             hours=[shown(hour, identities) for hour in archive.hours(stay, hours)],
+            landmark=next((shown(h, identities) for h in archive.hour(stay, LANDMARK_HOUR)), None),
             alerts=list({alert.id: alert for alert in changes}.values()),
             changes=changes,
             audit=archive.page(Audit, stay=stay).rows if identities else [],

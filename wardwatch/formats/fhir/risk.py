@@ -15,11 +15,15 @@ _LEVELS = {"low": "low", "medium": "moderate", "high": "high"}
 _OUTCOMES = {
     "sepsis_6h": "Sepsis within 6 hours",
     "deterioration_12h": "Deterioration within 12 hours",
-    "mortality": "Death in this hospital stay",
-    "urb65_day3": "High URB-65 on day 3",
+    "mortality": "Death, as forecast from the first 48 hours",
+    "urb65_24h": "High URB65 in 24 hours",
     "blood_culture": "Positive blood culture",
 }
-_FORECAST_OF_ALERT = {"sepsis": "sepsis_6h", "deterioration": "deterioration_12h"}
+_FORECAST_OF_ALERT = {
+    "sepsis": "sepsis_6h",
+    "deterioration": "deterioration_12h",
+    "urb65_day3": "urb65_24h",
+}
 _NO_FORECAST = {
     "insufficient_data": "No forecast: there are too few readings.",
     "stale": "No forecast: the readings are too old.",

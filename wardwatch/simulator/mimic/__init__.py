@@ -99,6 +99,9 @@ def _admissions(stays: pl.DataFrame) -> Iterator[History]:
             "hospital_death": row["expired"],
             "icu_death": row["expired"] and death is not None and death <= discharged,
             "death_30d": death is not None and death <= admitted + timedelta(days=30),
+            "death_30d_after_discharge": row["left"]
+            and death is not None
+            and death <= row["left"] + timedelta(days=30),
         }
         outcomes = [
             Outcome(stay, name, float(value), death if value else None)

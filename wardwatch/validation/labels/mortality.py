@@ -7,6 +7,7 @@ from wardwatch.simulator.history import History
 from wardwatch.validation.labels.hourly import Labels
 
 IN_HOSPITAL = "hospital_death"
+OR_WITHIN_30_DAYS = "death_30d_after_discharge"  # deaths in hospital count too
 
 
 def mortality_labels(history: History, outcome: str = IN_HOSPITAL) -> Labels:

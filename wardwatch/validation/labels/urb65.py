@@ -11,11 +11,9 @@ from wardwatch.clinical.scores import URB65
 from wardwatch.models.urb65_inputs import HORIZON, PARTS
 from wardwatch.simulator.history import History
 from wardwatch.validation.labels.hourly import Labels
-from wardwatch.validation.record import FinalRecord
+from wardwatch.validation.labels.hourly_record import HOUR, HourlyRecord
 
-HOUR = 3600
 CURRENT_FOR = {"resp_rate": 12, "sbp": 12, "dbp": 12, "bun": 48}  # hours, as on a general ward
-LONGEST_STAY = 366 * 24  # hours that are labelled
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class Course:
 
 
 def course(history: History) -> Course:
-    record = FinalRecord(history)
+    record = HourlyRecord(history)
     series = {code: record[code] for code in PARTS}
     times, values = (
         np.concatenate(pair) for pair in zip(record["bun"], record["urea"], strict=True)
@@ -33,12 +31,7 @@ def course(history: History) -> Course:
     values[len(record["bun"].times) :] *= BUN_PER_UREA
     series["bun"] = series["bun"]._make((np.sort(times), values[times.argsort(kind="stable")]))
 
-    end = record.discharged
-    if np.isinf(end):
-        end = max((s.times[-1] for s in series.values() if s.times.size), default=record.admitted)
-    hours = np.ceil((end - record.admitted) / HOUR) if np.isfinite(record.admitted) else 0
-    ends = record.admitted + HOUR * np.arange(1, np.clip(hours, 0, LONGEST_STAY) + 1)
-
+    ends = record.admitted + HOUR * np.arange(1, record.hours + 1)
     charted, current = [], {}
     for code, (times, values) in series.items():
         latest = times.searchsorted(ends, side="right")

@@ -1,10 +1,12 @@
 """Bayesian search for hyperparameters, within a time budget."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import optuna
+from msgspec import Meta
 
+Seconds = Annotated[int, Meta(ge=0, le=7 * 24 * 3600)]
 # Each range is searched on a log scale, and holds whole numbers if its ends do.
 Space = Mapping[str, tuple[float, float]]
 
