@@ -22,9 +22,9 @@ def measure() -> Iterator[Measurement]:
         memory = psutil.Process(server.pid).memory_info().rss / 1e6
         yield Measurement(f"memory at {BEDS:,} beds", memory, "MB", at_most=700, goal=400)
         server.kill()
-        yield Measurement("ready after kill -9 under load", _start(server), "s", at_most=10, goal=3)
+        yield from _start(server, "kill -9 under load")
         server.stop()
-        yield Measurement("ready after a clean stop", _start(server), "s", at_most=10, goal=3)
+        yield from _start(server, "a clean stop")
 
 
 async def _drive(server: ServerProcess) -> None:
@@ -32,10 +32,12 @@ async def _drive(server: ServerProcess) -> None:
         await feed.run(BEDS, SECONDS)
 
 
-def _start(server: ServerProcess) -> float:
+def _start(server: ServerProcess, after: str) -> Iterator[Measurement]:
     began = time.perf_counter()
     server.start()
     seconds = time.perf_counter() - began
+    busy = sum(psutil.Process(server.pid).cpu_times()[:2])
     if sum(ward["beds"] for ward in server.client().get("/v1/wards").json()) != BEDS:
         raise WardwatchError("beds were lost in the restart")
-    return seconds
+    yield Measurement(f"ready after {after}", seconds, "s", at_most=10, goal=3)
+    yield Measurement(f"ready after {after}, CPU time", busy, "s")
