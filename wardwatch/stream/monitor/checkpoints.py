@@ -25,7 +25,7 @@ _PLAIN = (
     *("version", "notable", "shown_at", "rewind", "forecast_hour", "estimates"),
 )
 # Each model finds its own part of these by its version.
-BY_MODEL = ("memory", "snapshots", "log_odds", "standing", "shown")
+BY_MODEL = ("memory", "snapshots", "log_odds", "standing", "triggered", "shown")
 _MEMORIES = ("memory", "snapshots", "pending")
 CARRIED = xxhash.xxh3_64_hexdigest(" ".join(HOURLY).encode())  # what memory begins with
 # By the names along their last axis.

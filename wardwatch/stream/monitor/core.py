@@ -285,6 +285,8 @@ class Monitor:
                 self._episodes.move(row)
         elif isinstance(message, Correct):
             stays.dirty[row] = True
+            # A forecast that stands on what preceded an event is made again.
+            stays.triggered[row, stays.triggered[row] >= message.time.timestamp()] = -np.inf
             for value in message.values:
                 if not self._readings.correct(row, message.time.timestamp(), value):
                     reason = "the reading is no longer held; give its old value as `was`"

@@ -44,6 +44,12 @@ def first_memory(forecasters: Sequence[Forecaster]) -> Floats:
     return np.concatenate([NOTHING_CARRIED, *(f.first_memory for f in forecasters)])
 
 
+def precede(times: Floats, trigger: str) -> Bools:
+    """Which readings, [stays, READINGS_KEPT, CODES], are from shortly before the latest event."""
+    event = times[:, :1, INDEX[trigger], None]
+    return np.asarray(np.isfinite(times) & (times <= event) & (times >= event - _LOOKS_BACK))
+
+
 class Forecasting:
     def __init__(
         self, stays: Stays, forecasters: Sequence[Forecaster], observer: Observer | None
@@ -142,10 +148,11 @@ class Forecasting:
         """Which of these stays this forecast is updated for."""
         stays, forecaster = self._stays, self._forecasters[number]
         if forecaster.trigger:
-            since = stays.clock[rows] - stays.times[rows, 0, INDEX[forecaster.trigger]]
+            event = stays.times[rows, 0, INDEX[forecaster.trigger]]
+            since, is_new = stays.clock[rows] - event, stays.triggered[rows, number] != event
+            stays.triggered[rows, number] = event
             stays.standing[rows[since > TRIGGER_STANDS], number] = NOT_APPLICABLE
-            is_new = (stays.standing[rows, number] < 0) & (since <= TRIGGER_STANDS)
-            return np.asarray((since <= TRIGGER_UPDATES) | is_new)
+            return np.asarray(since <= np.where(is_new, TRIGGER_STANDS, TRIGGER_UPDATES))
         due: Bools = stays.hour[rows] < (forecaster.last_hour or np.inf)
         if forecaster.last_hour:  # an admission that comes late can move a stay across that hour
             stays.standing[rows[due], number] = ROLLING
@@ -155,9 +162,7 @@ class Forecasting:
     def _as_seen(self, frame: Frame, rows: Ints, number: int) -> Frame:
         if not (trigger := self._forecasters[number].trigger):
             return frame
-        times, values = self._stays.times[rows], self._stays.values[rows]
-        event = times[:, :1, INDEX[trigger], None]
-        usable = (times <= event) & (times >= event - _LOOKS_BACK)
+        usable, values = precede(self._stays.times[rows], trigger), self._stays.values[rows]
         newest = np.take_along_axis(values, usable.argmax(axis=1, keepdims=True), axis=1)[:, 0]
         return replace(frame, at_trigger=np.where(usable.any(axis=1), newest, np.nan))
 

@@ -94,6 +94,7 @@ class Stays:
         self.rewind = _column(NO_REWIND, np.int64)  # the earliest closed hour that has changed
         self.log_odds = _column(np.nan, float, forecasts)
         self.standing = _column(ROLLING, np.int8, forecasts)  # the status of one not rolling
+        self.triggered = _column(-np.inf, float, forecasts)  # the time of the event it is about
         self.forecast_hour = _column(0, np.int64)  # the hour that gave them
         self.estimates = _column(np.nan, np.float32, len(VITALS), 3)
 

@@ -8,7 +8,7 @@ from wardwatch.clinical import scores
 from wardwatch.clinical.arrays import Ints
 from wardwatch.clinical.concepts import CONCEPTS
 from wardwatch.models.frame import COLUMN
-from wardwatch.stream.monitor.forecasting import Forecasting
+from wardwatch.stream.monitor.forecasting import Forecasting, precede
 from wardwatch.stream.monitor.moment import BREATHING_SUPPORT, CONSCIOUSNESS, OXYGEN, Moment
 from wardwatch.stream.monitor.readings import COMPARATORS, central_values
 from wardwatch.stream.monitor.signals import NEWS2, SILENCE
@@ -75,9 +75,10 @@ class Wording:
         for place, row, (shared, details) in zip(places, rows.tolist(), attributions, strict=True):
             weights = zip(shared.inputs, shared.weights.tolist(), strict=True) if shared else ()
             last, slope = forecaster.last_hour, forecaster.calibration.slope
+            trigger = forecaster.trigger
             fixed = last if last and self._stays.hour[row] >= last else None
             reasons = [
-                Reason(code, self._input(row, code, fixed), round(weight * slope, 4))
+                Reason(code, self._input(row, code, fixed, trigger), round(weight * slope, 4))
                 for code, weight in sorted(weights, key=lambda pair: -pair[1])
                 if abs(weight) >= 1e-4
             ]
@@ -124,7 +125,9 @@ class Wording:
         row = int(moment.rows[place])
         return [Reason(code, self._reading(row, code), points) for code, points in codes.items()]
 
-    def _input(self, row: int, code: str, fixed_at: int | None) -> str:
+    def _input(self, row: int, code: str, fixed_at: int | None, trigger: str | None) -> str:
+        if code in CONCEPTS and trigger:
+            return self._before(row, code, trigger)
         if code in CONCEPTS and fixed_at:  # today's reading had no part in it
             return f"{CONCEPTS[code].label} in the first {fixed_at} h"
         if code in CONCEPTS:
@@ -157,6 +160,17 @@ class Wording:
             text += f", {'up' if value > earlier else 'down'} from {concept.number(earlier)}"
         age = stays.clock[row] - time
         return f"{text} ({_duration(age)} ago)" if age > 2 * HOUR else text
+
+    def _before(self, row: int, code: str, trigger: str) -> str:
+        """The reading that a forecast of an event rests on, which may not be the latest."""
+        stays, concept, index = self._stays, CONCEPTS[code], INDEX[code]
+        usable = precede(stays.times[[row]], trigger)[0, :, index]
+        if not usable.any():
+            return f"{concept.label} not measured beforehand"
+        place = usable.argmax()
+        comparator = COMPARATORS[stays.comparators[row, place, index]] or ""
+        text = f"{concept.label} {comparator}{concept.quantity(stays.values[row, place, index])}"
+        return f"{text} beforehand" if place else text
 
     def _earlier(self, row: int, code: str, time: float) -> float:
         """What to compare a reading with: for a vital, where it stood some hours before."""
