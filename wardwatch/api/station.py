@@ -52,6 +52,7 @@ class Station:
         messages: Sequence[Message | None],
         rejected: Sequence[Rejection] = (),
         token: Token | None = None,
+        applied: bool = True,
     ) -> Receipt:
         """Submit a sender's cleaned messages. A None holds the place of one that was unusable."""
         rejected, allowed, positions = list(rejected), [], []
@@ -69,7 +70,7 @@ class Station:
         if not allowed and not rejected:
             return Receipt(0, [])
         started = time.perf_counter()
-        set_aside = await self.runtime.submit(allowed, rejected)
+        set_aside = await self.runtime.submit(allowed, rejected, applied)
         self.metrics.ingest_seconds.observe(time.perf_counter() - started)
         self.metrics.messages.inc(len(allowed))
         rejected += [replace(r, index=positions[r.index or 0]) for r in set_aside]

@@ -48,12 +48,13 @@ class Runtime(Protocol):
         """Unix seconds, on the clock that stamps the log."""
 
     async def submit(
-        self, messages: Sequence[Message], rejected: Sequence[Rejection] = ()
+        self, messages: Sequence[Message], rejected: Sequence[Rejection] = (), applied: bool = True
     ) -> list[Rejection]:
         """Log cleaned messages in order, record `rejected`, and return once both are durable.
 
         Gives what the monitor set aside, if that is known by then, with `index` counting in
-        `messages`. Raises `Overloaded` or `Unavailable`.
+        `messages`. Raises `Overloaded` or `Unavailable`. A sender that needs no more than
+        durability turns `applied` off, and is then not kept waiting for the monitor.
         """
 
     def health(self) -> Health: ...

@@ -6,6 +6,7 @@ only then answer. After a crash part-way the sender sends again, and the same is
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from msgspec.structs import replace
 from wardwatch.api.feeds.dialects import Dialects
 from wardwatch.api.feeds.store import Draft
 from wardwatch.api.station import Station
-from wardwatch.clinical.messages import Message, Rejection
+from wardwatch.clinical.messages import Message, Observe, Rejection
 from wardwatch.errors import WardwatchError
 from wardwatch.formats.events import HARMLESS, Event, Identifier, Result
 from wardwatch.formats.registry.live import LiveRegistry
@@ -29,6 +30,8 @@ TURN = 50  # events of one sender in a round, so that a large bundle delays no m
 MAX_JOBS = 5000
 SAMPLE_SECONDS = 600.0  # a harmless cause is listed once in this long for each code
 _CATCH_UP_SECONDS = 5.0
+_LULL_SECONDS = 0.25
+_ROUNDS_TO_A_RUSH = 100  # with no lull between them
 
 Work = Callable[[LiveRegistry, datetime], list[Decision]]
 
@@ -50,6 +53,7 @@ class Reception:
         self._arrived = asyncio.Event()
         self._sampled: set[tuple[str, str | None]] = set()
         self._sampled_since = 0.0
+        self._rounds = 0  # since the last lull
         text = "HL7 and FHIR content of no use to the monitor, of which samples are set aside"
         self._unused = station.metrics.counter("feed_unused", text, "cause")
 
@@ -85,7 +89,9 @@ class Reception:
 
     async def run(self) -> None:
         while True:
+            idle = time.monotonic()
             await self._arrived.wait()
+            self._rounds = 0 if time.monotonic() > idle + _LULL_SECONDS else self._rounds + 1
             await asyncio.sleep(0)  # lets the other connections that were just read join in
             self._arrived.clear()
             jobs, self._jobs = self._jobs, []
@@ -146,7 +152,10 @@ class Reception:
     async def _ingest(
         self, batch: list[tuple[Decision, Message]], rejected: list[Rejection]
     ) -> None:
-        receipt = await self._station.ingest([message for _, message in batch], rejected)
+        """In a rush of readings, senders that await each answer must not wait for the monitor."""
+        messages = [message for _, message in batch]
+        rush = self._rounds > _ROUNDS_TO_A_RUSH and all(type(m) is Observe for m in messages)
+        receipt = await self._station.ingest(messages, rejected, applied=not rush)
         for rejection in receipt.rejected:
             if rejection.index is not None:
                 decision = batch[rejection.index][0]

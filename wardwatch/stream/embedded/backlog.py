@@ -18,6 +18,7 @@ TURN_PER_STAY = 8  # the monitor batches across stays, but takes one stay's mess
 class Submission:
     messages: Sequence[Message]
     rejected: Sequence[Rejection]
+    applied: bool  # its sender waits for the monitor, and not only for the log
     since: float
     turns: deque[Sequence[int]]  # positions in `messages`
     done: asyncio.Future[list[Rejection]]
@@ -41,13 +42,14 @@ class Backlog:
         return bool(self._waiting)
 
     def add(
-        self, messages: Sequence[Message], rejected: Sequence[Rejection]
+        self, messages: Sequence[Message], rejected: Sequence[Rejection], applied: bool = True
     ) -> asyncio.Future[list[Rejection]]:
         if self._size and self._size + len(messages) + len(rejected) > MAX_WAITING:
             raise Overloaded(f"over {MAX_WAITING:,} messages would be waiting; send again shortly")
         loop = asyncio.get_running_loop()
         done = loop.create_future()
-        self._waiting.append(Submission(messages, rejected, loop.time(), _turns(messages), done))
+        turns = _turns(messages)
+        self._waiting.append(Submission(messages, rejected, applied, loop.time(), turns, done))
         self._size += self._waiting[-1].size
         self.arrived.set()
         return done

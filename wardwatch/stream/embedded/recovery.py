@@ -79,12 +79,12 @@ class DurableMonitor:
         self._poison.add(entries[0].offset)
         return Output([set_aside(entries[0])], ["the monitor failed on a message"])
 
-    async def save(self, count: int) -> int:
+    async def save(self, count: int, unstepped: int = 0) -> int:
         """Checkpoint the stays that have waited longest. Gives how many still wait."""
         for stay in self.monitor.take_unsaved() | self._reloaded:
             self._unsaved.setdefault(stay, self._noted_to)
         self._reloaded.clear()
-        self._noted_to = self._log.end
+        self._noted_to = self._log.end - unstepped  # the monitor has yet to see the last entries
         saving = dict(islice(self._unsaved.items(), count))
         floor = next(islice(self._unsaved.values(), count, None), self._noted_to)
         if saving or floor > self.checkpoints.floor + IDLE_TICKS:

@@ -33,6 +33,7 @@ from wardwatch.stream.tasks import beside
 from wardwatch.stream.view import View
 
 TICK_SECONDS = 1.0
+GATHER_SECONDS = 0.02  # between steps that nobody waits for, since a step has a fixed cost
 STOPPED_AFTER = 3.0  # seconds without a tick
 SAVED_AT_ONCE = 100  # stays
 _FAULT_SHOWN_FOR = 60.0
@@ -51,7 +52,8 @@ class EmbeddedRuntime:
         self._clock = Clock(not_before=log.last_received)
         self._backlog = Backlog()
         self._unpublished: list[Published] = []  # kept through a failure to store them
-        self._ticked = -math.inf
+        self._unstepped: list[Entry] = []
+        self._ticked = self._stepped = -math.inf
         self._faults: dict[str, float] = {}  # when each was last seen
         self._stopped: str | None = None
         self._broken = False
@@ -65,11 +67,11 @@ class EmbeddedRuntime:
         return True
 
     async def submit(
-        self, messages: Sequence[Message], rejected: Sequence[Rejection] = ()
+        self, messages: Sequence[Message], rejected: Sequence[Rejection] = (), applied: bool = True
     ) -> list[Rejection]:
         if self._closing.is_set():
             raise Unavailable("the server is stopping")
-        return await self._backlog.add(messages, rejected)
+        return await self._backlog.add(messages, rejected, applied)
 
     def health(self) -> Health:
         now = time.monotonic()
@@ -97,6 +99,8 @@ class EmbeddedRuntime:
                 await asyncio.sleep(0)
             else:
                 wait = self._ticked + TICK_SECONDS - time.monotonic()
+                if self._unstepped:
+                    wait = min(wait, self._stepped + GATHER_SECONDS - time.monotonic())
                 wait = TICK_SECONDS if self._stopped else max(wait, 0.001)
                 self._backlog.arrived.clear()
                 timer = loop.call_later(wait, self._backlog.arrived.set)
@@ -127,7 +131,9 @@ class EmbeddedRuntime:
             # A saved stay would not repeat the alerts that are still to be stored.
             if not self._unpublished and not self._broken:
                 with self._noting("cannot write checkpoints"):
-                    waiting = await self._state.save(min(count, SAVED_AT_ONCE))
+                    waiting = await self._state.save(
+                        min(count, SAVED_AT_ONCE), len(self._unstepped)
+                    )
             if self._hurried:
                 self._hurried = max(self._hurried - min(count, SAVED_AT_ONCE), 0)
 
@@ -160,14 +166,17 @@ class EmbeddedRuntime:
         first = self._log.end
         records: list[Published] = []
         if messages:
-            entries = self._log.append(messages, received)
-            # 3. Step the monitor.
+            self._unstepped += self._log.append(messages, received)
+        # 3. Step the monitor.
+        awaited = ticking or self._closing.is_set() or any(s.applied for s, _ in turns)
+        if self._unstepped and (awaited or started >= self._stepped + GATHER_SECONDS):
+            entries, self._unstepped = self._unstepped, []
             output = self._step(entries)
-            records = output.records
+            records, self._stepped = output.records, time.monotonic()
             for fault in output.faults:
                 self._note_fault(fault)
         _tell_senders(turns, first, records)
-        # 4. Store and announce what came of them. Only then are their senders answered.
+        # 4. Store and announce what came of them. Then their senders are answered.
         self._publish(records + [r for s, _ in turns if not s.turns for r in s.rejected])
         if ticking:
             self._ticked = started

@@ -46,7 +46,7 @@ class KafkaRuntime:
         return time.time()
 
     async def submit(
-        self, messages: Sequence[Message], rejected: Sequence[Rejection] = ()
+        self, messages: Sequence[Message], rejected: Sequence[Rejection] = (), applied: bool = True
     ) -> list[Rejection]:
         if not self._watch.reachable:
             raise Unavailable("no Kafka broker answers; send again")
