@@ -44,6 +44,10 @@ MappingFile = Annotated[
     Path | None,
     typer.Option(help="A TOML file of local columns and codes.", rich_help_panel=_INPUT),
 ]
+Outcomes = Annotated[
+    Path | None,
+    typer.Option(help="A table of stay, name, value and time.", rich_help_panel=_INPUT),
+]
 Eicu = Annotated[
     Path | None,
     typer.Option(

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 from wardwatch.errors import WardwatchError
+from wardwatch.models.blood_culture import BloodCulture
 from wardwatch.models.bundle import MANIFEST, Bundle
 from wardwatch.models.forecaster import Forecaster
 from wardwatch.models.profile import Calibration, read_profile
@@ -21,7 +22,7 @@ class Kind(Protocol):
 
 
 SHIPPED = Path(__file__).parent / "bundles"
-FORECASTS: dict[str, Kind] = {"sepsis": Sepsis}
+FORECASTS: dict[str, Kind] = {"sepsis": Sepsis, "blood_culture": BloodCulture}
 
 
 def load_bundles(models: Path | None = None) -> dict[str, Bundle]:

@@ -34,8 +34,9 @@ FEATURES = [
     *each(["running"], TREATMENTS),
     *(Feature(name, (name,)) for name in PATIENT[:2]),
 ]
-# After the features come flags that switch parts on and off. They are not scaled.
-FLAGS = [*each(["flag"], TREATMENTS), Feature("gcs.flag", ("gcs",))]
+# After the features come flags that switch parts on and off. They are not scaled, nor are they
+# anyone's reasons.
+FLAGS = [Feature(f"{code}.flag", ("flags",)) for code in (*TREATMENTS, "gcs")]
 
 _VITALS, _SEEN, _TIMED, _TREATMENTS = (
     np.array([COLUMN[code] for code in codes])
@@ -43,6 +44,7 @@ _VITALS, _SEEN, _TIMED, _TREATMENTS = (
 )
 _MAP, _SBP, _DBP = (VITALS.index(code) for code in ("map", "sbp", "dbp"))
 _LIMITS = (np.array(list(LOW.values()), np.float32) + _MARGINS).ravel()
+_LIMITED = np.tile(np.arange(len(LOW)), len(_MARGINS))
 _STATE = slice(5 * len(VITALS))
 _WINDOW = slice(_STATE.stop, _STATE.stop + WINDOW * len(SHAPED))
 _USUAL = slice(_WINDOW.stop, _WINDOW.stop + 3 * len(LOW))
@@ -76,18 +78,20 @@ class DeteriorationInputs:
         state = self._kalman.predict(memory[:, _STATE].reshape(stays, 5, -1))
         state, _ = self._kalman.update(state, vitals_of(frame))
         window = slide(memory[:, _WINDOW].reshape(stays, WINDOW, -1), last[:, : len(SHAPED)])
-        now, usual = np.hstack([last[:, : len(LOW)], _lowness(last)]), memory[:, _USUAL]
+        now = np.concatenate([last[:, : len(LOW)], _lowness(last)], axis=1)
+        usual = memory[:, _USUAL]
         usual = np.where(np.isnan(usual), now, usual + _FADE * (now - usual))
         # A treatment is charted when it starts and stops, which can be further apart than a frame
         # remembers.
         charted = frame.last[:, _TREATMENTS]
         running = np.where(np.isnan(charted), memory[:, _RUNNING], charted)
-        return np.hstack([state.reshape(stays, -1), window.reshape(stays, -1), usual, running])
+        parts = [state.reshape(stays, -1), window.reshape(stays, -1), usual, running]
+        return np.concatenate(parts, axis=1)
 
-    def features(self, frame: Frame, memory: Floats) -> Floats:
+    def hourly_features(self, frame: Frame, memory: Floats) -> Floats:
         """[stays, FEATURES and FLAGS]"""
         last = _last(frame)
-        return np.hstack(
+        return np.concatenate(
             [
                 memory[:, : (LEVEL_VAR + 1) * len(VITALS)],
                 last,
@@ -99,7 +103,8 @@ class DeteriorationInputs:
                 frame.patient[:, :2],
                 memory[:, _RUNNING],
                 ~np.isnan(frame.last[:, COLUMN["gcs"], None]),
-            ]
+            ],
+            axis=1,
         )
 
 
@@ -113,4 +118,4 @@ def _last(frame: Frame) -> Floats:
 
 def _lowness(last: Floats) -> Floats:
     """1 below each limit and 0 from it up. NaN stays NaN."""
-    return np.asarray((_LIMITS - last[:, [0, 1, 0, 1]]).clip(0, 1))
+    return np.asarray(np.minimum(np.maximum(_LIMITS - last[:, _LIMITED], 0), 1))

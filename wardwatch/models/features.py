@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
@@ -36,7 +37,7 @@ def freshness(hours_since: Floats) -> Floats:
     return np.asarray(np.fmax(4 / (4 + hours_since), 0))
 
 
-class Scaler(Struct):
+class Scaler(Struct, dict=True):
     """Puts features on one scale for a network: 0 is the training median, and also "missing"."""
 
     centre: list[float]
@@ -49,7 +50,11 @@ class Scaler(Struct):
         spread = [np.ptp(np.quantile(c, [0.1, 0.9])) / 2 or np.ptp(c) or 1 for c in known]
         return cls([float(np.median(column)) for column in known], [float(s) for s in spread])
 
+    @cached_property
+    def _arrays(self) -> Floats:
+        return np.array([self.centre, self.spread], np.float32)
+
     def __call__(self, features: Floats) -> Floats:
-        standard = (features - np.float32(self.centre)) / np.float32(self.spread)
+        standard = (features - self._arrays[0]) / self._arrays[1]
         standard[np.isnan(standard)] = 0
         return np.asarray(standard / np.sqrt(1 + standard * standard / 9))  # tails level off at 3

@@ -29,7 +29,7 @@ def trajectory(window: Floats) -> Floats:
     values = np.ascontiguousarray(window.swapaxes(0, 1))  # reductions are quickest on this axis
     steps = len(values)
     centred = values - values.sum(axis=0) / steps
-    return np.hstack(
+    return np.concatenate(
         [
             values[-1] - values[-2],
             (_slope_weights(steps) * centred).sum(axis=0),
@@ -38,7 +38,8 @@ def trajectory(window: Floats) -> Floats:
             centred[-1],
             values.min(axis=0),
             values.max(axis=0),
-        ]
+        ],
+        axis=1,
     )
 
 

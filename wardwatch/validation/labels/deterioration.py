@@ -1,7 +1,7 @@
 """Episodes of deterioration, and the hours that come within 12 h before one.
 
 An episode begins in the hour in which its definition is first met: the second of two low hours.
-Whether an hour is inside one thus never depends on a later hour.
+The first low hour is thus scored, and not set aside for what came after it.
 """
 
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ from wardwatch.validation.labels.hourly import Labels
 from wardwatch.validation.labels.hourly_record import HOUR, HourlyRecord
 
 GCS_FALL, GCS_BEST_OF = 3, 24  # points, below the best of so many hours
-READING_HOLDS = 4  # hours for which an episode outlasts its last reading
-ARRIVED_WITH = 4  # a treatment first charted within these hours was not started here
+READING_HOLDS = 4  # hours for which an episode outlasts its last reading, or its treatment
+ARRIVED_WITH = 6  # a treatment first charted within these hours was not started here
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def _treatment(record: HourlyRecord, code: str) -> Bools:
     running = record.running(code)
     if running[:ARRIVED_WITH].any():
         running[: running.argmax()] = True
-    return running
+    return np.asarray(np.arange(record.hours) - _latest(running) <= READING_HOLDS)
 
 
 def _hour_of_death(record: HourlyRecord) -> float:

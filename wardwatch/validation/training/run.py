@@ -27,6 +27,7 @@ class Run:
     say: Callable[[str], None] = lambda text: None
     roster: set[bytes] = field(default_factory=set)
     chosen: Mapping[str, str] = field(default_factory=dict)  # from `--set NAME=VALUE`
+    checks: Sequence[Path] = ()  # from `--check`: other sources, only ever tested on
 
     def options(self, shape: type[_Options]) -> _Options:
         """The forecast's own options: the fields of `shape`, as far as they were chosen."""

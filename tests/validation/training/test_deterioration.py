@@ -1,0 +1,61 @@
+import random
+from pathlib import Path
+
+import pytest
+
+from tests.support.bedside import WELL, admit, observe
+from wardwatch.errors import WardwatchError
+from wardwatch.models.catalogue import load_bundles
+from wardwatch.simulator.history import History
+from wardwatch.validation.training import deterioration
+from wardwatch.validation.training.run import Run
+
+
+def site(stays, ill=0.5, codes=tuple(WELL), name="s"):
+    """In the ill, the pressure slides for hours before it is low. Nothing else ever goes wrong."""
+    chance = random.Random(name)
+    for number in range(stays):
+        stay, low_from = f"{name}{number}", chance.randint(10, 22) if chance.random() < ill else 99
+        messages = [admit(stay)]
+        for hour in range(1, 27):
+            pressure = min(88, 62 + 2 * (low_from - hour)) + chance.gauss(0, 1.5)
+            values = WELL | {"map": max(pressure, 50), "heart_rate": chance.gauss(80, 8), "wbc": 8}
+            messages.append(observe(60 * hour, stay, **{code: values[code] for code in codes}))
+        yield History(stay, messages)
+
+
+def train(tmp_path, histories, **options):
+    sources = {Path("here"): list(histories), Path("there"): list(site(20, name="t"))}
+    chosen = {"tuning_seconds": "0", "epochs": "1"} | options
+    out = tmp_path / "deterioration"
+    run = Run(
+        [Path("here")], lambda p: iter(sources[p]), out, chosen=chosen, checks=[Path("there")]
+    )
+    deterioration.train(run)
+
+
+def test_it_learns_what_a_site_records_and_claims_no_more(tmp_path):
+    train(tmp_path, site(150), encoder="mamba")
+    manifest = load_bundles(tmp_path)["deterioration"].manifest
+    assert manifest.settings["parts"] == ["hypotension"]
+    assert manifest.settings["attended_hours"] == 0
+    for source in ("here", "there"):
+        models = manifest.figures[source]["models"]
+        assert models["This model"]["auroc"] > 0.9 > models["SpO2 now"]["auroc"]
+    card = (tmp_path / "deterioration/card.md").read_text("utf-8")
+    assert "fused with a Mamba" in card and "With Transformer as the encoder" in card
+
+
+@pytest.mark.parametrize(
+    ("histories", "said"),
+    [
+        (site(20), "too few events"),
+        (site(20, ill=0), "only one class"),
+        (site(20, codes=["heart_rate"]), "absent inputs: no stay has a blood pressure"),
+        (site(20, codes=["wbc"]), "absent inputs: the training stays have no vital signs"),
+        ([], "absent inputs"),
+    ],
+)
+def test_data_that_cannot_teach_it_is_refused_with_the_cause(tmp_path, histories, said):
+    with pytest.raises(WardwatchError, match=said):
+        train(tmp_path, histories)
