@@ -120,6 +120,30 @@ def test_a_token_made_in_the_data_folder_is_good_on_that_server(site):
     assert site.a.get("/v1/me", headers=headers).status_code == 401
 
 
+def test_a_result_finds_the_stay_that_another_server_registered(site):
+    patient = {"reference": "Patient/p1"}
+    encounter = {
+        "resourceType": "Encounter",
+        "id": "e1",
+        "status": "in-progress",
+        "class": {"code": "IMP"},
+        "subject": patient,
+        "period": {"start": admit("e1")["time"]},
+    }
+    result = {
+        "resourceType": "Observation",
+        "status": "final",
+        "code": {"coding": [{"system": "http://loinc.org", "code": "2524-7"}]},
+        "subject": patient,
+        "effectiveDateTime": observe("e1")["time"],
+        "valueQuantity": {"value": 6, "code": "mmol/L"},
+    }
+    site.a.put("/fhir/Encounter/e1", json=encounter).raise_for_status()
+    (bed,) = eventually(lambda: [b for b in site.b.get("/v1/stays").json() if b["patient"]])
+    site.b.post("/fhir/Observation", json=result).raise_for_status()
+    assert eventually(lambda: alerts(site.a, bed["stay"]))[0]["kind"] == "lactate_high"
+
+
 def test_a_quiet_stay_gets_its_ticks(site):
     """Its first hour ends a few seconds after its last message."""
     send(site.a, admit("quiet", minutes=-59.95), observe("quiet", heart_rate=80))

@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaError
 from kafka import TopicPartition
 from kafka.admin import KafkaAdminClient
 
@@ -14,7 +15,7 @@ from tests.support.server import admit, message, observe
 from wardwatch.errors import WardwatchError
 from wardwatch.stream.kafka.changelog import Changelog, Checkpoint
 from wardwatch.stream.kafka.cluster import partition_of
-from wardwatch.stream.kafka.log import Outgoing, Writer
+from wardwatch.stream.kafka.log import Outgoing, Writer, patiently
 from wardwatch.stream.monitor import Monitor
 from wardwatch.validation.kafka.rig import Rig
 
@@ -164,6 +165,25 @@ def test_neither_a_stale_nor_a_half_written_checkpoint_replaces_a_good_one(rig):
     assert asyncio.run(run()) == Checkpoint(90, large)
     with pytest.raises(WardwatchError, match="ends before its checkpoint"):
         work(rig)
+
+
+def test_a_write_does_not_wait_for_ever_on_a_producer_that_was_closed(rig):
+    async def run():
+        writer, record = Writer(rig.cluster), Outgoing("messages", 0, b"a", b"{}")
+        await writer.write([record])
+        rig.broker.kill()
+        try:
+            waiting = asyncio.create_task(writer.write([record]))
+            await asyncio.sleep(0)
+            await writer.close()
+            with pytest.raises(KafkaError):
+                await asyncio.wait_for(waiting, 60)
+        finally:
+            rig.broker.start()
+        await patiently("write", lambda: writer.write([record]))
+        await writer.close()
+
+    asyncio.run(run())
 
 
 def test_a_damaged_changelog_is_refused_with_the_remedy(rig):

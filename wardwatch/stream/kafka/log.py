@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -13,7 +15,7 @@ from wardwatch.stream.runtime import Unavailable
 # isort: split
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import KafkaError, KafkaTimeoutError
+from aiokafka.errors import KafkaError, KafkaTimeoutError, ProducerClosed
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +24,7 @@ Headers = Sequence[tuple[str, bytes]]
 BROKER_TROUBLE = (KafkaError, OSError, Unreachable)  # OSError includes TimeoutError
 BATCH = 2000  # records
 CONFIRM_TIMEOUT = 8  # seconds
+UNCONFIRMED_FOR = 30  # seconds, after which a producer is replaced
 LONGEST_PAUSE = 2.0  # seconds between attempts
 
 
@@ -48,28 +51,39 @@ class Writer:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._producer: AIOKafkaProducer | None = None
+        self._give_up_at = math.inf
         self._connecting = asyncio.Lock()
 
     async def write(self, records: Iterable[Outgoing]) -> list[int]:
-        """Each record's offset, once every in-sync replica has it. Waits out a broker outage."""
+        """Each record's offset, once every in-sync replica has it."""
         producer, name = self._producer or await self._connect(), self._cluster.name
+        self._give_up_at = min(self._give_up_at, time.monotonic() + UNCONFIRMED_FOR)
         try:
             receipts = [
                 await producer.send(name(topic), value, key, partition, headers=list(headers))
                 for topic, partition, key, value, headers in records
             ]
-            return [receipt.offset for receipt in await asyncio.gather(*receipts)]
+            settled = asyncio.gather(*receipts, return_exceptions=True)
+            while not (await asyncio.wait([settled], timeout=1))[0]:
+                # A closed producer settles nothing, and an idempotent one never gives up.
+                if producer is not self._producer or time.monotonic() > self._give_up_at:
+                    raise ProducerClosed("the write was not confirmed")
+            self._give_up_at = math.inf
+            return [receipt.result().offset for receipt in receipts]
         except KafkaError as error:
             # A refusal leaves a hole in the producer's sequence numbers, so it is of no more use.
-            if producer is self._producer and not isinstance(error, KafkaTimeoutError):
+            waiting = isinstance(error, KafkaTimeoutError) and time.monotonic() < self._give_up_at
+            if producer is self._producer and not waiting:
                 await self.close()
             raise
 
     async def close(self) -> None:
-        producer, self._producer = self._producer, None
+        producer, self._producer, self._give_up_at = self._producer, None, math.inf
         if producer is not None:
-            await _stop(producer.stop())
-            await producer.client.close()
+            try:
+                await _stop(producer.stop())
+            finally:
+                await producer.client.close()
 
     async def _connect(self) -> AIOKafkaProducer:
         async with self._connecting:

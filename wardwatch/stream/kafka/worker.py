@@ -8,6 +8,7 @@ or committed offsets can lose a message or apply one twice.
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -34,6 +35,7 @@ MESSAGES_PER_STAY, FEWEST_MESSAGES = 20, 100
 SOONEST, LATEST = 5.0, 120.0  # seconds between a partition's checkpoints
 BEDS_AGAIN = 86_400.0  # seconds; well within the beds topic's retention
 REPORT_AFTER = 0.25  # seconds from a tick, by when it has usually been applied
+MOST_TURNS = 100  # messages of one stay in a step, during which a rebalance must wait
 STUCK_AFTER = 45  # ticks that were written and did not come back
 
 
@@ -157,8 +159,16 @@ class Worker:
         await self._apply(run)
 
     async def _apply(self, records: Sequence[Stored]) -> None:
-        if not records:
-            return
+        """One stay's messages take a turn each, so a long run of them is cut into short steps."""
+        start, turns = 0, Counter[bytes | None]()
+        for end, record in enumerate(records, 1):
+            turns[record.key] += 1
+            if turns[record.key] == MOST_TURNS or end == len(records):
+                await self._step(records[start:end])
+                await asyncio.sleep(0)
+                start, turns = end, Counter()
+
+    async def _step(self, records: Sequence[Stored]) -> None:
         entries: list[Entry] = []
         output: list[Outgoing] = []
         reached: dict[int, tuple[int, float]] = {}
