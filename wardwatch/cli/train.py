@@ -27,18 +27,25 @@ def train(
         list[str] | None,
         typer.Option("--set", metavar="NAME=VALUE", help="One of the forecast's own options."),
     ] = None,
+    check: Annotated[
+        list[Path] | None,
+        typer.Option(help="For deterioration: other histories to test on. May be repeated."),
+    ] = None,
     format: shared.Format = None,
     limit: shared.Limit = None,
     timezone: shared.Timezone = None,
     date_order: shared.DateOrder = None,
     mapping: shared.MappingFile = None,
     eicu: shared.Eicu = None,
+    outcomes: shared.Outcomes = None,
 ) -> None:
     """Train a forecast, test it on patients kept back, and write its bundle and model card."""
     from importlib import import_module
 
+    from wardwatch.models.bundle import MANIFEST
     from wardwatch.models.catalogue import FORECASTS
     from wardwatch.simulator.readers import read_histories, recognise
+    from wardwatch.validation.labels.sepsis import only_labelled
     from wardwatch.validation.training.run import Run
 
     outputs = {
@@ -54,11 +61,14 @@ def train(
     if malformed := [text for text in chosen or () if "=" not in text]:
         raise WardwatchError(f"--set takes NAME=VALUE, not {malformed[0]!r}")
     options = dict(text.split("=", 1) for text in chosen or ())
+    checks = check or []
+    if checks and forecast != "deterioration":
+        raise WardwatchError("--check is for deterioration; use `wardwatch validate` for others")
     # Of several sources, the eICU folder belongs to the hourly tables alone.
-    hourly = [path for path in paths if eicu and (format or recognise(path)) == "yaib"]
+    hourly = [path for path in paths + checks if eicu and (format or recognise(path)) == "yaib"]
 
     def read(path: Path) -> "Iterator[History]":
-        return read_histories(
+        histories = read_histories(
             path,
             format,
             limit=limit,
@@ -66,9 +76,14 @@ def train(
             date_order=date_order,
             mapping=mapping,
             eicu=eicu if path in (hourly or paths) else None,
+            outcomes=outcomes,
         )
+        return only_labelled(histories) if forecast == "sepsis" else histories
 
     out.mkdir(parents=True, exist_ok=True)  # fail now, not after the training
     say = partial(typer.echo, err=True)
-    trainer.train(Run(paths, read, out / forecast, seed, credit, say, chosen=options))
-    typer.echo(f"Wrote {out / forecast}. Use it with --models {out}", err=True)
+    trainer.train(
+        Run(paths, read, out / forecast, seed, credit, say, chosen=options, checks=checks)
+    )
+    if (out / forecast / MANIFEST).exists():  # a model of a user's own table is not for the monitor
+        typer.echo(f"Wrote {out / forecast}. Use it with --models {out}", err=True)

@@ -72,19 +72,24 @@ class Signal(Struct, dict=True):
         self.seen = self.retired = len(self.usual) // _SIZE
 
     def _find_start(self) -> None:
+        """Shorten the recent samples to those since the last change."""
         from river.drift import ADWIN  # it takes over a second to import
 
-        usual, fresh = _columns(self.usual)[1], _columns(self.recent)[1]
-        if self._adwin is None:
-            self._adwin = ADWIN(delta=0.01, clock=JUDGED_EVERY)
-            # After a change, the past must not pass for part of the present run.
-            fresh = fresh if self.shift else np.concatenate([usual[-LEARNT_AFTER:], fresh])
-        else:
-            fresh = fresh[-JUDGED_EVERY:]
-        for rank in (_RANK_SCALE * share_below(np.sort(usual), fresh)).tolist():
-            self._adwin.update(rank)
-            if self._adwin.drift_detected:
-                self._keep_latest(int(self._adwin.width))
+        usual, unread = _columns(self.usual)[1], _columns(self.recent)[1]
+        if self._adwin is not None:
+            unread = unread[-JUDGED_EVERY:]
+        elif not self.shift:
+            unread = np.concatenate([usual[-LEARNT_AFTER:], unread])
+        while True:
+            self._adwin = self._adwin or ADWIN(delta=0.01, clock=JUDGED_EVERY)
+            ranks = (_RANK_SCALE * share_below(np.sort(usual), unread)).tolist()[::-1]
+            while ranks and not self._adwin.drift_detected:
+                self._adwin.update(ranks.pop())
+            if not self._adwin.drift_detected:
+                return
+            # It cuts off no more than it must, so another goes over what is left.
+            self._keep_latest(int(self._adwin.width) + len(ranks))
+            self._adwin, unread = None, _columns(self.recent)[1]
 
     def _judge(self, time: float) -> None:
         usual, now = _by_patient(self.usual), _by_patient(self.recent)

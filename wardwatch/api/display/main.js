@@ -10,8 +10,9 @@ import { api } from "./core/api.js";
 import { h, render } from "./core/dom.js";
 import { follow } from "./core/feed.js";
 import { onRedraw, redraw, redrawSoon } from "./core/redraw.js";
-import { chosenStay, chosenWards } from "./core/routes.js";
+import { chosenStay, chosenWards, showsModels } from "./core/routes.js";
 import { forgetToken, keepToken, takeTokenFromLink, token } from "./core/session.js";
+import { modelsPage } from "./models/page.js";
 import { patientPage } from "./patient/page.js";
 import { banner, outage, outageBanner } from "./shell/banner.js";
 import { header } from "./shell/header.js";
@@ -29,7 +30,7 @@ function page() {
   return [
     header(app),
     banner(app.ward),
-    stay ? patientPage(app, stay) : board(app),
+    stay ? patientPage(app, stay) : showsModels() ? modelsPage(app) : board(app),
     answerDialog(app),
     h("div.spoken", { "aria-live": "assertive" }, app.announcement),
     h("footer", null, "Research software, not a certified medical device."),

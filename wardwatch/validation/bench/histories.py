@@ -65,8 +65,12 @@ def multiply_mimic(source: Path, target: Path, copies: int) -> None:
 
 
 def _replay(path: Path, out: Path) -> tuple[float, float]:
+    return timed("replay", str(path), "--out", str(out))
+
+
+def timed(*words: str) -> tuple[float, float]:
     """The seconds and peak megabytes of the whole command, with all its processes."""
-    command = [sys.executable, "-m", "wardwatch", "replay", str(path), "--out", str(out)]
+    command = [sys.executable, "-m", "wardwatch", *words]
     began, peak = time.perf_counter(), 0
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         parent = psutil.Process(process.pid)
@@ -77,5 +81,5 @@ def _replay(path: Path, out: Path) -> tuple[float, float]:
             with suppress(subprocess.TimeoutExpired):
                 _, said = process.communicate(timeout=0.2)
     if process.returncode:
-        raise WardwatchError(f"the replay of {path} failed: {said}")
+        raise WardwatchError(f"wardwatch {' '.join(words)} failed: {said}")
     return time.perf_counter() - began, peak / 1e6

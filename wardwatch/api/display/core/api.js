@@ -34,6 +34,10 @@ export const api = {
   stay: (stay, hours) => call("GET", `stays/${segment(stay)}${hours ? `?hours=${hours}` : ""}`),
   explain: (stay) => call("GET", `explanations/${segment(stay)}`),
   update: (stay, changes) => call("PATCH", `stays/${segment(stay)}`, changes),
+  models: () => call("GET", "models"),
+  decide: (forecast, action, id) =>
+    call("POST", `models/${segment(forecast)}/decisions`, { action, id }),
+  takeAsNormal: (alarm) => call("POST", "models/normal", alarm),
   answer: (alert, action, answer) =>
     call("POST", `alerts/${segment(alert.id)}/${action}`, { ...answer, seq: alert.seq }),
 };

@@ -4,6 +4,8 @@ export const chosenWards = () => new URLSearchParams(location.search).getAll("wa
 export const chosenStay = () => new URLSearchParams(location.hash.slice(1)).get("stay");
 
 export const BOARD_LINK = "#";
+export const MODELS_LINK = "#models";
+export const showsModels = () => location.hash === MODELS_LINK;
 export const stayLink = (stay) => `#${new URLSearchParams({ stay })}`;
 
 export function showWard(ward) {

@@ -5,7 +5,7 @@ import { api } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { clockWithSeconds } from "../core/format.js";
 import { Resource } from "../core/resource.js";
-import { BOARD_LINK, chosenWards, showWard } from "../core/routes.js";
+import { BOARD_LINK, MODELS_LINK, chosenWards, showWard } from "../core/routes.js";
 import { forgetToken, prefer } from "../core/session.js";
 import { icon, priorityMark } from "./marks.js";
 import { allowSound, soundState } from "./sound.js";
@@ -29,6 +29,7 @@ export function header({ ward, me }) {
     brand(),
     wardChooser(ward),
     h("a.counts", { href: BOARD_LINK }, counts(ward)),
+    me.role === "admin" && h("a.quiet", { href: MODELS_LINK }, "Model health"),
     soundButton(),
     h(
       "button.plain",

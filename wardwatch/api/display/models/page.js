@@ -1,0 +1,48 @@
+// The model-health page: what has drifted, how each forecast has done, and who changed what.
+
+import { api } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { dayAndClock, seconds } from "../core/format.js";
+import { Resource } from "../core/resource.js";
+import { BOARD_LINK } from "../core/routes.js";
+import { icon } from "../shell/marks.js";
+import { decisions, revision } from "./decide.js";
+import { driftPanel } from "./drift.js";
+import { forecastPanel } from "./forecast.js";
+import { table } from "./table.js";
+
+const REFRESH_MS = 15_000;
+const health = new Resource(api.models);
+
+export function modelsPage({ me }) {
+  const found = health.at(`${revision()} ${Math.floor(Date.now() / REFRESH_MS)}`);
+  const decide = decisions(me);
+  return h(
+    "main.models",
+    null,
+    h("div.heading", null, h("a.back", { href: BOARD_LINK }, icon("back"), "Board"), h("h1", null, "Model health")),
+    health.error && h("p.error", { role: "alert" }, `Not up to date: ${health.error.message}`),
+    found
+      ? [
+          driftPanel(found, decide),
+          found.forecasts.map((forecast) => forecastPanel(forecast, decide)),
+          found.changes.length > 0 && changesPanel(found),
+        ]
+      : !health.error && h("p.empty", null, "Loading…"),
+  );
+}
+
+function changesPanel({ changes, forecasts }) {
+  const titles = Object.fromEntries(forecasts.map(({ name, title }) => [name, title]));
+  const rows = changes.map(({ time, actor, forecast, detail }) => [
+    `${titles[forecast] ?? forecast}: ${detail}`,
+    actor,
+    dayAndClock(seconds(time)),
+  ]);
+  return h(
+    "section.panel",
+    { "aria-label": "Changes" },
+    h("h2", null, "Changes"),
+    table(["What", "Who", "When"], rows),
+  );
+}

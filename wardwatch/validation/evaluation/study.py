@@ -1,0 +1,152 @@
+"""A whole validation: every figure for every forecast, and what the report draws them from."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from wardwatch.clinical.arrays import Bools, Floats
+from wardwatch.clinical.concepts import CONCEPTS
+from wardwatch.errors import WardwatchError
+from wardwatch.models.catalogue import load_bundles, load_forecasters
+from wardwatch.models.forecaster import Forecaster
+from wardwatch.simulator.history import History
+from wardwatch.simulator.summary import Summary
+from wardwatch.stream.rules import Rulebook
+from wardwatch.validation.evaluation import accuracy, subgroups, ward
+from wardwatch.validation.evaluation.cohort import Cohort, Onlooker, replay_cohort
+from wardwatch.validation.evaluation.judged import Bootstrap, Figures, Judged
+from wardwatch.validation.evaluation.people import Choice, rosters
+from wardwatch.validation.evaluation.reasons import Sampler, reasons
+from wardwatch.validation.evaluation.targets import TARGETS, Target
+from wardwatch.validation.evaluation.urb65 import Outlooks
+from wardwatch.validation.evaluation.verdict import Finding, verdict
+
+SEPSIS, URB65 = "sepsis_6h", "urb65_24h"
+
+
+@dataclass(frozen=True)
+class Site:
+    """The models and rules as a hospital runs them."""
+
+    models: Path | None = None
+    profile: str = "default"
+    rulebook: Rulebook = field(default_factory=Rulebook)
+
+    def forecasters(self, only: Sequence[str] = ()) -> list[Forecaster]:
+        loaded = {f.name: f for f in load_forecasters(self.models, self.profile)}
+        if unknown := [name for name in only if name not in loaded]:
+            raise WardwatchError(
+                f"there is no forecast {unknown[0]!r}; choose from {', '.join(loaded)}"
+            )
+        return [forecaster for name, forecaster in loaded.items() if name in only or not only]
+
+
+@dataclass
+class Assessment:
+    """One forecast. `figures` are fit to publish; the rest is about single patients."""
+
+    forecaster: Forecaster
+    target: Target
+    judged: Judged
+    figures: Figures
+    headline: Finding = field(init=False)
+    findings: list[Finding] = field(init=False)
+    landmarks: dict[str, Figures] = field(default_factory=dict)  # by their own names
+    alerting: ward.Alerting | None = None
+    weights: dict[str, tuple[Floats, Floats]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Study:
+    cohort: Cohort
+    assessments: list[Assessment]
+
+
+def validate(
+    histories: Iterable[History],
+    site: Site,
+    choice: Choice,
+    only: Sequence[str] = (),
+    on_progress: Callable[[Summary], None] = lambda summary: None,
+) -> Study:
+    forecasters, learnt = site.forecasters(only), rosters(site.models)
+    variables = {
+        b.manifest.version: len(b.manifest.inputs) for b in load_bundles(site.models).values()
+    }
+    samplers = {f.name: Sampler(f) for f in forecasters if f.name in TARGETS}
+    outlooks = {f.name: Outlooks(f, n) for n, f in enumerate(forecasters) if f.name == URB65}
+    onlookers: list[Onlooker] = [*samplers.values(), *outlooks.values()]
+    chosen = choice.of(histories, (learnt.get(f.version, frozenset()) for f in forecasters))
+    cohort = replay_cohort(chosen, forecasters, site.rulebook, on_progress, onlookers)
+
+    assessments = []
+    for name, sampler in samplers.items():
+        version, prints = sampler.forecaster.version, cohort.people["fingerprint"]
+        seen = np.array([each in learnt[version] for each in prints]) if version in learnt else None
+        found = _assess(cohort, sampler.forecaster, seen, variables[version])
+        if found.judged.has_both:
+            found.figures["inputs"], found.weights = reasons(sampler)
+            found.figures |= outlooks[name].figures() if name in outlooks else {}
+        found.headline, found.findings = verdict(found.figures, found.target)
+        assessments.append(found)
+    return Study(cohort, assessments)
+
+
+def unrecorded(cohort: Cohort, target: Target) -> list[str]:
+    return [CONCEPTS[code].label for code in target.shown_by if not cohort.recorded[code]]
+
+
+def _assess(
+    cohort: Cohort, forecaster: Forecaster, seen: Bools | None, variables: int
+) -> Assessment:
+    name, target = forecaster.name, TARGETS[forecaster.name]
+    every_hour = Judged.of(cohort, name)
+    judged = every_hour.at(target.only_hour)
+    figures = {
+        "model": forecaster.version,
+        **judged.counts,
+        "stays_in_training": None if seen is None else int(seen[np.unique(judged.stay)].sum()),
+        "unrecorded": unrecorded(cohort, target),
+        **ward.workload(cohort, forecaster),
+    }
+    found = Assessment(forecaster, target, judged, figures)
+    if not judged.has_both:
+        return found
+
+    bootstrap, at_risk = Bootstrap(judged.patients), every_hour
+    figures |= accuracy.accuracy(judged, bootstrap)
+    if name == SEPSIS:
+        onsets = [each[name].onsets if name in each else [] for each in cohort.truths]
+        after = judged.hour - np.array([min(each, default=np.nan) for each in onsets])[judged.stay]
+        figures |= accuracy.utility(judged, after, bootstrap)
+        at_risk = judged.where(~(after >= 0))
+    rivals = {rival: accuracy.rival_scores(cohort, judged, rival) for rival in target.rivals}
+    groups = subgroups.memberships(
+        cohort.people, np.zeros(len(cohort.people), bool) if seen is None else seen
+    )
+    figures |= {
+        "rivals": {rival: accuracy.against(judged, *scores) for rival, scores in rivals.items()},
+        "thresholds": accuracy.thresholds(judged, forecaster.calibration),
+        "calibration_curve": accuracy.calibration_curve(judged, bootstrap),
+        "decision_curve": accuracy.decision_curve(judged, rivals[target.rivals[0]][1]),
+        "landmarks": subgroups.landmarks(at_risk, target.landmarks, variables),
+        "variables": variables,
+        "subgroups": subgroups.subgroups(judged, groups),
+        "flag_rate_by_day": ward.flags_by_day(judged) if target.hourly else [],
+    }
+    for landmark, hours in forecaster.landmarks.items():
+        if (rows := at_risk.where(np.isin(at_risk.hour, hours))).has_both:
+            found.landmarks[landmark] = {"model": forecaster.version} | accuracy.accuracy(
+                rows, bootstrap
+            )
+    if forecaster.alert_kind:
+        judged = ward.concerned(cohort, forecaster, judged)
+        found.alerting = ward.match(cohort, judged, name, target, forecaster.alert_kind)
+        figures |= ward.detection(cohort, judged, target, found.alerting)
+        news2 = ward.match(cohort, judged, name, target, "news2")
+        figures["news2_alerts"] = ward.alert_rate(cohort, "news2") | ward.detection(
+            cohort, judged, target, news2
+        )
+    return found
