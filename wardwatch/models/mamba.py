@@ -9,14 +9,32 @@ and not the paper's zero-order hold. Importing this needs torch; serving runs th
 """
 
 import math
+from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
 from typing import cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+Scan = Callable[..., tuple[Tensor, Tensor]]
+
+
+def fused_scan(device: str) -> Scan | None:
+    """mamba-ssm's CUDA kernel for the recurrence, if the `gpu` extra is installed."""
+    if device != "cuda" or not find_spec("mamba_ssm"):
+        return None
+    return cast(Scan, import_module("mamba_ssm").selective_scan_fn)
+
+
+def training_device() -> str:
+    return "cuda" if torch.cuda.is_available() and fused_scan("cuda") else "cpu"
+
 
 class MambaBlock(nn.Module):
+    """Its parameters are named and shaped as those of `mamba_ssm.Mamba(d, n, k, expand)`."""
+
     def __init__(self, d: int, n: int, k: int = 4, expand: int = 2) -> None:
         super().__init__()
         e, rank = expand * d, math.ceil(d / 16)
@@ -49,16 +67,27 @@ class MambaBlock(nn.Module):
         # Selection: the step, and what is written and read, all depend on the input.
         delta, B, C = self.x_proj(x).split([self.rank, self.n, self.n], dim=-1)
         delta = functional.softplus(self.dt_proj(delta))  # (b, l, e)
-        decay = torch.exp(delta[:, :, None] * -self.A_log.exp().T)  # Ā = exp(ΔA): (b, l, n, e)
+        y, h = self._scan(x, delta, B, C, h)
+
+        state = torch.cat([padded[:, hours:], h], dim=1).flatten(1)
+        return self.out_proj(y * functional.silu(z)), state
+
+    def _scan(
+        self, x: Tensor, delta: Tensor, B: Tensor, C: Tensor, h: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        A = -self.A_log.exp()  # (e, n)
+        # The kernel can start only from a blank state, and passes no gradient through the last.
+        if (fused := fused_scan(x.device.type)) and not h.any():
+            y, h = fused(x.mT, delta.mT, A, B.mT, C.mT, self.D, return_last_state=True)
+            return y.mT, h.mT
+        decay = torch.exp(delta[:, :, None] * A.T)  # Ā = exp(ΔA): (b, l, n, e)
         drive = (delta * x)[:, :, None] * B[..., None]  # B̄x = ΔBx: (b, l, n, e)
         states = []
         for decay_t, drive_t in zip(decay.unbind(1), drive.unbind(1), strict=True):
             h = decay_t * h + drive_t  # h = Āh + B̄x
             states.append(h)
         y = (torch.stack(states, dim=1) * C[..., None]).sum(dim=2) + self.D * x  # y = Ch + Dx
-
-        state = torch.cat([padded[:, hours:], h], dim=1).flatten(1)
-        return self.out_proj(y * functional.silu(z)), state
+        return y, h
 
 
 class Mamba(nn.Module):

@@ -28,12 +28,15 @@ def fit_network(
     seed: int,
     learning_rate: float = 4e-3,
     weight_decay: float = 0.1,
+    device: str = "cpu",
 ) -> None:
     """Train `network(inputs, state)`, and leave it as it was at its lowest `tuning_loss`, if any.
 
     Each epoch lists the stays to learn from, as spans of rows. Long stays are cut into pieces that
     each start from a blank state, so the state learns nothing from how long it has been running.
+    Only the network goes to `device`, and it comes back: `loss` always works on the CPU.
     """
+    network.to(device)
     torch.set_flush_denormal(True)  # decaying states are otherwise several times slower
     chance = np.random.default_rng(seed)
     schedule = [_shuffled_batches(spans, chance) for spans in epochs]
@@ -52,6 +55,7 @@ def fit_network(
         if tuning_loss and 2 * epoch >= len(schedule) - 1 and (reached := tuning_loss()) < best:
             best, kept = reached, copy.deepcopy(network.state_dict())
     network.load_state_dict(kept)
+    network.cpu()
 
 
 def run_network(network: nn.Module, inputs: Floats, spans: Sequence[slice]) -> Floats:
@@ -100,8 +104,10 @@ def _blank_state(network: Any, stays: int) -> Tensor:
 
 def _forward(network: nn.Module, inputs: Floats, batch: list[slice]) -> tuple[Tensor, Tensor]:
     rows = pad_sequence([torch.arange(s.start, s.stop) for s in batch], True, padding_value=-1)
-    outputs, _ = network(torch.from_numpy(inputs)[rows], _blank_state(network, len(batch)))
-    return outputs[rows >= 0], rows[rows >= 0]
+    device = next(network.parameters()).device
+    given = (torch.from_numpy(inputs)[rows], _blank_state(network, len(batch)))
+    outputs, _ = network(*(tensor.to(device) for tensor in given))
+    return outputs.cpu()[rows >= 0], rows[rows >= 0]
 
 
 def _shuffled_batches(spans: Sequence[slice], chance: np.random.Generator) -> list[list[slice]]:
