@@ -8,6 +8,7 @@ from wardwatch.errors import WardwatchError
 from wardwatch.models.blood_culture import BloodCulture
 from wardwatch.models.bundle import MANIFEST, Bundle
 from wardwatch.models.forecaster import Forecaster
+from wardwatch.models.mortality import Mortality
 from wardwatch.models.profile import Calibration, read_profile
 from wardwatch.models.sepsis import Sepsis
 
@@ -22,7 +23,11 @@ class Kind(Protocol):
 
 
 SHIPPED = Path(__file__).parent / "bundles"
-FORECASTS: dict[str, Kind] = {"sepsis": Sepsis, "blood_culture": BloodCulture}
+FORECASTS: dict[str, Kind] = {
+    "sepsis": Sepsis,
+    "blood_culture": BloodCulture,
+    "mortality": Mortality,
+}
 
 
 def load_bundles(models: Path | None = None) -> dict[str, Bundle]:

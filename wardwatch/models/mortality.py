@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from msgspec import Struct
 
-from wardwatch.clinical.arrays import Bools, Floats
+from wardwatch.clinical.arrays import Bools, Floats, Ints
 from wardwatch.models.bundle import Bundle
-from wardwatch.models.engines import Trees
 from wardwatch.models.features import EARLIER_COURSE, Scaler, ownership, sources_of
 from wardwatch.models.forecaster import Attribution, Forecaster
 from wardwatch.models.frame import PATIENT, Frame
@@ -20,6 +19,7 @@ from wardwatch.models.mortality_inputs import (
 )
 from wardwatch.models.profile import Calibration
 from wardwatch.models.stepped import SteppedNetwork
+from wardwatch.models.tree_walk import WalkedTrees
 
 TREES, NETWORK = "trees-{}.ubj", "network-{}.onnx"  # one of each for every stratum
 _SOURCES = sources_of(FEATURES)
@@ -39,7 +39,7 @@ class MortalitySettings(Struct):
     days_after_discharge: int  # in which a death still counts
 
 
-def stratum_of(age: Floats, ages: Sequence[float]) -> Floats:
+def stratum_of(age: Floats, ages: Sequence[float]) -> Ints:
     """An unknown age goes with the oldest."""
     return np.searchsorted(ages, age, side="right")
 
@@ -55,7 +55,7 @@ class Mortality(Forecaster):
         self.version, self.calibration = bundle.manifest.version, calibration
         self._settings = bundle.settings(MortalitySettings, [f.name for f in FEATURES])
         files, strata = bundle.files, list(enumerate(self._settings.strata))
-        self._trees = [Trees(files[TREES.format(number)]) for number, _ in strata]
+        self._trees = [WalkedTrees(files[TREES.format(number)]) for number, _ in strata]
         self._networks = [
             SteppedNetwork(MortalityInputs(s.encodings), s.scaler, files[NETWORK.format(number)])
             for number, s in strata

@@ -53,7 +53,7 @@ _EDGES = np.cumsum(
     [0, len(DETAILS), len(CODES), len(TIMED), 2, 3, *[len(SUMMARISED)] * 3, *[len(BEDSIDE)] * 3]
 ).tolist()
 _PARTS = [slice(start, stop) for start, stop in pairwise(_EDGES)]
-_URINE_RATES = np.float32([_QUICK, _SLOW])
+_URINE_RATES = np.array([_QUICK, _SLOW], np.float32)
 
 
 class Encoding(Struct):

@@ -11,7 +11,7 @@ PARTS = ("resp_rate", "sbp", "dbp", "bun")
 LEADS = (1, 3, 6, 12, 18, 24)  # hours ahead at which the parts are forecast
 HORIZON = LEADS[-1]
 # The parts are forecast in log units: 0 is a usual value, and 1 about a standard deviation above.
-_USUAL, _SPREAD = np.float32([18, 120, 62, 18]), np.float32([0.25, 0.18, 0.2, 0.65])
+_USUAL, _SPREAD = np.array([[18, 120, 62, 18], [0.25, 0.18, 0.2, 0.65]], np.float32)
 _FLOOR = 2  # so that a rate of 0 has a logarithm
 
 
@@ -23,7 +23,7 @@ def from_units(units: Floats) -> Floats:
     return np.asarray(_USUAL * np.exp(units * _SPREAD))
 
 
-THRESHOLDS = to_units(np.float32([29.5, 89.5, 60.5, 7 * BUN_PER_UREA]))
+THRESHOLDS = to_units(np.array([29.5, 89.5, 60.5, 7 * BUN_PER_UREA], np.float32))
 
 AVERAGED = (*PARTS, "map", "heart_rate", "spo2", "temperature")
 OTHERS = (
@@ -31,7 +31,7 @@ OTHERS = (
     *("potassium", "phosphate", "magnesium", "glucose"),
 )
 FOLLOWED = ("bun", "creatinine")
-_RATES = np.float32([[1 / 4], [1 / 24]])  # per hour, of the quick and the slow average
+_RATES = np.array([[1 / 4], [1 / 24]], np.float32)  # per hour, of the quick and the slow average
 
 # These are not rescaled: forecasts are reckoned from the anchors, and age's point is exact.
 EXACT_FEATURES = [*each(["anchor"], PARTS), Feature("age.point", ("age",))]

@@ -40,5 +40,5 @@ class Urb65Network(nn.Module):
         never = torch.zeros_like(older)
         scores = older * torch.cat([never, points], 2) + (1 - older) * torch.cat([points, never], 2)
 
-        high, low = (part.sum(dim=2, keepdim=True) + 1e-6 for part in scores.split(3, 2)[::-1])
+        low, high = (part.sum(dim=2, keepdim=True) + 1e-6 for part in torch.split(scores, 3, 2))
         return torch.cat([high.log() - low.log(), scores, quantiles.flatten(2)], dim=2), state

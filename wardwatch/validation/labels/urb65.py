@@ -12,6 +12,7 @@ from wardwatch.models.urb65_inputs import HORIZON, PARTS
 from wardwatch.simulator.history import History
 from wardwatch.validation.labels.hourly import Labels
 from wardwatch.validation.labels.hourly_record import HOUR, HourlyRecord
+from wardwatch.validation.record import Series
 
 CURRENT_FOR = {"resp_rate": 12, "sbp": 12, "dbp": 12, "bun": 48}  # hours, as on a general ward
 
@@ -29,7 +30,7 @@ def course(history: History) -> Course:
         np.concatenate(pair) for pair in zip(record["bun"], record["urea"], strict=True)
     )
     values[len(record["bun"].times) :] *= BUN_PER_UREA
-    series["bun"] = series["bun"]._make((np.sort(times), values[times.argsort(kind="stable")]))
+    series["bun"] = Series(np.sort(times), values[times.argsort(kind="stable")])
 
     ends = record.admitted + HOUR * np.arange(1, record.hours + 1)
     charted, current = [], {}

@@ -206,9 +206,8 @@ sensitivity is {flagged["sensitivity"]:.3f} and its precision {flagged["ppv"]:.3
 
 {table("Model", ranks, shown["models"])}
 
-The baselines have fixed settings and learn from at most {BASELINE_STAYS:,} stays. "Balanced" draws \
-as many
-survivors as deaths. The SVM also weighs its classes equally.
+The baselines have fixed settings and learn from at most {BASELINE_STAYS:,} stays.
+"Balanced" draws as many survivors as deaths. The SVM also weighs its classes equally.
 
 ## By hour and age
 

@@ -95,12 +95,12 @@ class PaperNetwork:
                 self._network(part, torch.zeros(len(part), self._network.state_size))[0][
                     :, -1
                 ].clone()
-                for part in torch.from_numpy(inputs).split(512)
+                for part in torch.split(torch.from_numpy(inputs), 512)
             ]
         day = torch.cat(ends).numpy().reshape(len(rows), len(LEADS), len(PARTS)) * reach + low
         age = futures.hours.features[rows, _NAMES.index("age")]
         points = URB65.points(dict(zip(PARTS, day[:, -1].T, strict=True), age=age))
-        return _SURE[np.nansum(points, axis=1).astype(int)]
+        return np.asarray(_SURE[np.nansum(points, axis=1).astype(int)])
 
     def _scaled(self, past: Floats) -> tuple[Floats, Floats, Floats]:
         low, reach = self._low, self._range
