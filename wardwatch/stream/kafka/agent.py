@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from wardwatch.errors import WardwatchError
 from wardwatch.stream import deployment
 from wardwatch.stream.kafka.cluster import REQUEST_TIMEOUT, Cluster
-from wardwatch.stream.kafka.log import BATCH, Stored
+from wardwatch.stream.kafka.log import BATCH, GROUP_METADATA_AGE, Stored
 from wardwatch.stream.kafka.manifest import join
 from wardwatch.stream.kafka.shared import KafkaShared
 from wardwatch.stream.kafka.worker import Worker
@@ -144,6 +144,7 @@ def _app(cluster: Cluster, scratch: str) -> faust.App:
         broker_rebalance_timeout=2 * SESSION_TIMEOUT,
         broker_request_timeout=REQUEST_TIMEOUT,
         broker_max_poll_records=BATCH,
+        consumer_metadata_max_age_ms=GROUP_METADATA_AGE,
         ConsumerScheduler=_WholeFetches,
         stream_buffer_maxsize=WAITING,
         stream_wait_empty=False,  # the changelog, not the committed offset, says what is done

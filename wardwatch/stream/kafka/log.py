@@ -25,6 +25,9 @@ BROKER_TROUBLE = (KafkaError, OSError, Unreachable)  # OSError includes TimeoutE
 BATCH = 2000  # records
 CONFIRM_TIMEOUT = 8  # seconds
 UNCONFIRMED_FOR = 30  # seconds, after which a producer is replaced
+# A broker that has just restarted may say that a topic does not exist. A group formed just then
+# gives its partitions to nobody, until its leader asks again.
+GROUP_METADATA_AGE = 2000  # milliseconds
 LONGEST_PAUSE = 2.0  # seconds between attempts
 
 

@@ -15,7 +15,7 @@ from wardwatch.stream.embedded.shared import SqliteShared
 from wardwatch.stream.kafka.cluster import Cluster
 from wardwatch.stream.kafka.corrections import complete
 from wardwatch.stream.kafka.feed import Feed
-from wardwatch.stream.kafka.log import Writer, confirmed, consumer_of, patiently
+from wardwatch.stream.kafka.log import GROUP_METADATA_AGE, Writer, confirmed, consumer_of, patiently
 from wardwatch.stream.kafka.manifest import Manifest, join
 from wardwatch.stream.kafka.settings import KafkaSettings
 from wardwatch.stream.kafka.shared import KafkaShared
@@ -96,6 +96,7 @@ class KafkaRuntime:
             group_id=f"{self._cluster.settings.prefix}.servers",
             session_timeout_ms=int(2 * LEAD_LAPSES * 1000),
             heartbeat_interval_ms=500,
+            metadata_max_age_ms=GROUP_METADATA_AGE,
             partition_assignment_strategy=[StickyPartitionAssignor],
         ) as consumer:
             consumer.subscribe([self._cluster.name("manifest")])
