@@ -1,14 +1,12 @@
 """Which stays are open, and whether a message may be applied to its stay."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import timedelta
 
 import msgspec
 import numpy as np
 import xxhash
 
-from wardwatch.clinical.arrays import Floats, Ints
 from wardwatch.clinical.messages import (
     Act,
     Admit,
@@ -24,6 +22,7 @@ from wardwatch.clinical.messages import (
 from wardwatch.stream.monitor.checkpoints import Ended
 from wardwatch.stream.monitor.patients import Patients
 from wardwatch.stream.monitor.stays import REPEATS_KEPT, Patient, Stays, to_time
+from wardwatch.stream.monitor.wave import Wave
 from wardwatch.stream.records import Entry
 
 MAX_STAYS = 100_000
@@ -32,16 +31,6 @@ MAX_GAP = timedelta(days=30).total_seconds()
 ENDED_KEPT = timedelta(days=7).total_seconds()
 
 _encode = msgspec.msgpack.Encoder().encode
-
-
-@dataclass(frozen=True)
-class Wave:
-    """Entries that passed, no two for the same stay."""
-
-    entries: list[Entry]
-    rows: Ints
-    times: Floats  # when each happened
-    nows: Floats  # and when its stay learnt of it
 
 
 class Census:
@@ -89,7 +78,7 @@ class Census:
         stays.messages[rows[noted]] += 1
         if not passed.all():
             entries = [entry for entry, ok in zip(entries, passed, strict=True) if ok]
-        return Wave(entries, rows[passed], times[passed], nows[passed])
+        return Wave.of(entries, rows[passed], times[passed], nows[passed])
 
     def close(self, row: int, entry: Entry) -> None:
         stay = self._stays.name(row)

@@ -1,29 +1,29 @@
 """The step itself. It does no I/O and reads no clock, so the same log always gives the same result.
 
-A batch is cut into waves that hold at most one message per stay, and each wave is worked as
-arrays. Timers fire at the time they were due, however late the tick that reveals them.
+A batch is worked in rounds. Each moves every stay on by one thing (a timer, the end of an hour or a
+message), as arrays. Timers fire at the time they were due, however late the tick that reveals them.
 """
 
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
-from wardwatch.clinical.arrays import Floats, Ints
+from wardwatch.clinical.arrays import Bools, Floats, Ints
 from wardwatch.clinical.messages import (
     Act,
     Admit,
     Correct,
     Discharge,
     Explain,
-    Observe,
     Transfer,
     Update,
 )
 from wardwatch.models.forecaster import Forecaster
 from wardwatch.stream.monitor import audit, checkpoints, swapping, views
-from wardwatch.stream.monitor.census import Census, Wave
+from wardwatch.stream.monitor.census import Census
 from wardwatch.stream.monitor.episodes import Episodes
 from wardwatch.stream.monitor.forecasting import Forecasting, Observer, first_memory
 from wardwatch.stream.monitor.moment import Moment
@@ -31,6 +31,7 @@ from wardwatch.stream.monitor.patients import Patients
 from wardwatch.stream.monitor.readings import Readings, central_values
 from wardwatch.stream.monitor.stays import NO_REWIND, NOT_APPLICABLE, Stays, to_time
 from wardwatch.stream.monitor.step import ClosedHours, Step
+from wardwatch.stream.monitor.wave import Wave
 from wardwatch.stream.monitor.wording import Wording
 from wardwatch.stream.records import Bed, Entry, Explained, Published
 from wardwatch.stream.rules import Rulebook
@@ -76,20 +77,14 @@ class Monitor:
     def step(self, entries: Sequence[Entry]) -> Step:
         step = self._step = Step()
         self._episodes.changes = step.alerts
-        waves: list[list[Entry]] = []
-        depth: dict[str, int] = {}
+        queues: dict[str, deque[Entry]] = defaultdict(deque)
         for entry in entries:
-            stay = entry.message.stay
-            if stay is None:
-                self._run(waves)
-                waves, depth = [], {}
+            if entry.message.stay is None:
+                self._run(queues)
                 self._tick(entry)
-                continue
-            place = depth[stay] = depth.get(stay, -1) + 1
-            if place == len(waves):
-                waves.append([])
-            waves[place].append(entry)
-        self._run(waves)
+            else:
+                queues[entry.message.stay].append(entry)
+        self._run(queues)
         step.repeats, self._census.repeats = self._census.repeats, 0
         step.faults, self._forecasting.faults = sorted(self._forecasting.faults), set()
         return step
@@ -114,6 +109,9 @@ class Monitor:
     def bytes_per_stay(self) -> int:
         """The size of a stay's row, which never changes."""
         return sum(array[0].nbytes for array in self._stays.columns().values())
+
+    def open_alerts(self) -> set[str]:
+        return {e.alert.id for p in self._stays.patients.values() for e in p.episodes.values()}
 
     def __len__(self) -> int:
         return len(self._stays.rows)
@@ -184,83 +182,109 @@ class Monitor:
         stays, now = self._stays, entry.message.time.timestamp()
         due = np.minimum(stays.due, stays.hour_end(slice(None))) < now
         rows = np.flatnonzero(due & stays.live & (stays.partition == entry.partition))
-        self._advance(rows, np.full(len(rows), now))
         self._census.unsaved.update(map(stays.name, rows.tolist()))
+        while rows.size:
+            early, closing = self._next_timers(rows, np.full(len(rows), now))
+            rows, closing = rows[early], closing[early]
+            current = self._forecasting.refresh(rows, closing)
+            self._review(rows[current], closing[current], {})
         self._census.expire(now)
 
-    def _run(self, waves: list[list[Entry]]) -> None:
-        for entries in waves:
-            if (wave := self._census.screen(entries)).entries:
-                self._work(wave)
-            for entry, rejection in self._census.refused:
-                self._step.rejected.append(rejection)
-                self._step.audits += audit.records(entry, None, rejection.reason)
-                if isinstance(asked := entry.message, Explain):
-                    self._step.explained.append(
-                        Explained(stay=asked.stay, time=asked.time, id=asked.id, explanations=[])
-                    )
-            self._census.refused.clear()
+    def _run(self, queues: dict[str, deque[Entry]]) -> None:
+        """Work rounds until every stay's queue is empty."""
+        wave, ready = Wave.empty(), list(queues)
+        while ready or wave.entries:
+            if ready:
+                wave = wave.joined(self._take([queues[stay].popleft() for stay in ready]))
+            if wave.entries:
+                wave = wave.where(~self._round(wave))
+            self._report_refusals()
+            busy = {entry.message.stay for entry in wave.entries}
+            for stay in [stay for stay, queue in queues.items() if not queue]:
+                del queues[stay]
+            ready = [stay for stay in queues if stay not in busy]
 
-    def _work(self, wave: Wave) -> None:
-        stays, rows = self._stays, wave.rows
-        messages: list[Any] = [entry.message for entry in wave.entries]
-        observing = np.array([type(message) is Observe for message in messages])
-        others = {place: messages[place] for place in np.flatnonzero(~observing).tolist()}
+    def _take(self, entries: list[Entry]) -> Wave:
+        wave = self._census.screen(entries)
+        for place, entry in enumerate(wave.entries):  # an admission may have to set the clock
+            if type(entry.message) is Admit and not self._stays.patients[wave.rows[place]].admitted:
+                self._admit(int(wave.rows[place]), entry, wave.nows[place])
+        return wave
 
-        # 1. Let time pass up to each message. An admission may first have to set the clock.
-        for place, message in others.items():
-            if isinstance(message, Admit) and not stays.patients[rows[place]].admitted:
-                self._admit(int(rows[place]), wave.entries[place], wave.nows[place])
-        self._advance(rows, wave.nows)
-        stays.clock[rows] = wave.nows
+    def _round(self, wave: Wave) -> Bools:
+        """Move each stay on by one thing. True where its message has been dealt with."""
+        rows = wave.rows
 
-        # 2. Apply it.
-        if observing.any():
-            observations = [m for m in messages if type(m) is Observe] if others else messages
-            charted = self._readings.observe(rows[observing], wave.times[observing], observations)
-            charted_rows = rows[observing][charted]
-            stays.notable[charted_rows] = stays.dirty[charted_rows] = True
-        staying, informed = np.ones(len(rows), bool), observing.copy()
-        for place, message in others.items():
-            staying[place] = not isinstance(message, Discharge)
-            informed[place] = self._apply(int(rows[place]), wave.entries[place])
+        # 1. A timer or the end of an hour comes first, if one is due before the message.
+        early, closing = self._next_timers(rows, np.where(wave.applied, -np.inf, wave.nows))
+        if (places := np.flatnonzero(~early & ~wave.applied)).size:
+            self._apply_all(wave, places)
+
+        # 2. Forecast. A stay whose past has changed sits out rounds until it has caught up.
+        current = self._forecasting.refresh(rows, closing | wave.informed)
+        done = current & wave.applied
+
+        # 3. Let the alert rules see the result.
+        messages = {
+            place: message
+            for place in np.flatnonzero(done & ~wave.observing).tolist()
+            if isinstance(message := wave.entries[place].message, Correct | Discharge | Explain)
+        }
+        leaving = [place for place, message in messages.items() if isinstance(message, Discharge)]
+        current[leaving] = False
+        among_current = np.cumsum(current) - 1
+        corrections = {among_current[p]: m for p, m in messages.items() if isinstance(m, Correct)}
+        self._review(rows[current], closing[current], corrections)
+        for place, message in messages.items():
+            if isinstance(message, Explain):
+                self._explain(rows[[place]], message)
+        if leaving:
+            self._discharge(rows[leaving], [wave.entries[place] for place in leaving])
+        return done
+
+    def _next_timers(self, rows: Ints, until: Floats) -> tuple[Bools, Bools]:
+        """Set clocks to whatever is due before `until`. Gives which were, and which end an hour."""
+        stays, ends = self._stays, self._stays.hour_end(rows)
+        next_up = np.minimum(stays.due[rows], ends)
+        early = next_up < until
+        closing = early & (ends == next_up)
+        stays.clock[rows[early]], stays.notable[rows[closing]] = next_up[early], True
+        return early, closing
+
+    def _apply_all(self, wave: Wave, places: Ints) -> None:
+        stays = self._stays
+        stays.clock[wave.rows[places]] = wave.nows[places]
+        wave.applied[places] = wave.informed[places] = True
+        if (observed := places[wave.observing[places]]).size:
+            rows = wave.rows[observed]
+            observations: list[Any] = [wave.entries[place].message for place in observed.tolist()]
+            charted = rows[self._readings.observe(rows, wave.times[observed], observations)]
+            stays.notable[charted] = True
+            self._forecasting.note_charting(charted)
+        for place in places[~wave.observing[places]].tolist():
+            wave.informed[place] = self._apply(int(wave.rows[place]), wave.entries[place])
         for row, hour in sorted(self._readings.revised):
             self._step.revised.append(views.revised_hour(stays, row, hour))
         self._readings.revised.clear()
 
-        # 3. Forecast, and let the alert rules see the result.
-        self._forecasting.refresh(rows[informed | ~staying])
-        if staying.any():
-            places = np.cumsum(staying) - 1
-            corrections = {places[p]: m for p, m in others.items() if isinstance(m, Correct)}
-            self._review(rows[staying], corrections)
-        for place, message in others.items():
-            if isinstance(message, Explain):
-                self._explain(rows[[place]], message)
-        if not staying.all():
-            self._discharge(rows[~staying], [wave.entries[p] for p in np.flatnonzero(~staying)])
+    def _report_refusals(self) -> None:
+        for entry, rejection in self._census.refused:
+            self._step.rejected.append(rejection)
+            self._step.audits += audit.records(entry, None, rejection.reason)
+            if isinstance(asked := entry.message, Explain):
+                self._step.explained.append(
+                    Explained(stay=asked.stay, time=asked.time, id=asked.id, explanations=[])
+                )
+        self._census.refused.clear()
 
-    def _advance(self, rows: Ints, until: Floats) -> None:
-        """Fire timers and close hours, in order, up to but not at `until`."""
-        stays = self._stays
-        while True:
-            ends = stays.hour_end(rows)
-            next_up = np.minimum(stays.due[rows], ends)
-            if not (due := next_up < until).any():
-                return
-            rows, until, closing = rows[due], until[due], (ends == next_up)[due]
-            stays.clock[rows] = next_up[due]
-            stays.notable[rows[closing]] = True
-            self._forecasting.refresh(rows[closing | (stays.rewind[rows] != NO_REWIND)])
-            moment = self._review(rows, {})
-            if closing.any():
-                self._close_hours(moment if closing.all() else self._moment(rows[closing]))
-
-    def _review(self, rows: Ints, corrections: dict[int, Correct]) -> Moment:
+    def _review(self, rows: Ints, closing: Bools, corrections: dict[int, Correct]) -> None:
+        if not rows.size:
+            return
         moment = self._moment(rows)
         self._episodes.review(moment, corrections)
         self._step.changed.update(views.mark_material(moment).tolist())
-        return moment
+        if closing.any():
+            self._close_hours(moment.of(closing))
 
     def _close_hours(self, moment: Moment) -> None:
         stays, rows = self._stays, moment.rows
@@ -294,7 +318,7 @@ class Monitor:
         elif isinstance(message, Act):
             refusal = self._episodes.act(row, message)
         else:
-            return False
+            return isinstance(message, Discharge)
         stays.notable[row] = True
         self._step.audits += audit.records(entry, stays.patients[row].details.ward, refusal)
         return not isinstance(message, Act)

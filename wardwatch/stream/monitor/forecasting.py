@@ -62,16 +62,41 @@ class Forecasting:
         self._failed: set[str] = set()  # in the refresh under way
         self.faults: set[str] = set()
 
-    def refresh(self, rows: Ints) -> None:
-        """Forecast from the open hour, without committing it, wherever the inputs have changed."""
+    def note_charting(self, rows: Ints) -> None:
+        """A forecast with a trigger sees concepts that have no hourly series."""
+        for forecaster in self._forecasters:
+            if forecaster.trigger:
+                happened = self._stays.times[rows, 0, INDEX[forecaster.trigger]] > -np.inf
+                self._stays.dirty[rows[happened]] = True
+
+    def refresh(self, rows: Ints, wanted: Bools) -> Bools:
+        """Step the models by one hour where wanted. True where they are then up to date.
+
+        That hour is the open one, which is forecast from and not committed. But once a closed hour
+        has changed, it is the next on the way forward from the snapshot before it.
+        """
         stays = self._stays
-        rows = rows[stays.dirty[rows]]
+        if (rewound := rows[stays.rewind[rows] != NO_REWIND]).size:
+            slots = stays.rewind[rewound] // SNAPSHOT_EVERY
+            stays.memory[rewound] = stays.snapshots[rewound, slots % SNAPSHOTS]
+            stays.owed[rewound] = stays.hour[rewound] - slots * SNAPSHOT_EVERY + 1
+            stays.rewind[rewound] = NO_REWIND
+        owed = np.maximum(stays.owed[rows], wanted & stays.dirty[rows])
+        if owed.any():
+            self._failed.clear()
+            self._advance(rows[owed > 0], owed[owed > 0] - 1)
+        return np.asarray(owed <= 1)
+
+    def _advance(self, rows: Ints, hours_back: Ints) -> None:
+        stays = self._stays
+        hours, past = stays.hour[rows] - hours_back, hours_back > 0
+        stays.owed[rows] = hours_back
+        frame, memory = self._step(rows, hours, stays.memory[rows])
+        if past.any():
+            self._keep(rows[past], hours[past] + 1, memory[past])
+            rows, hours, frame, memory = rows[~past], hours[~past], frame.of(~past), memory[~past]
         if not rows.size:
             return
-        self._failed.clear()
-        self._roll_forward(rows[stays.rewind[rows] != NO_REWIND])
-        hours = stays.hour[rows]
-        frame, memory = self._step(rows, hours, stays.memory[rows])
         stays.pending[rows], stays.dirty[rows], stays.forecast_hour[rows] = memory, False, hours
         for number, (forecaster, part) in enumerate(self._models()):
             due = self._due(rows, number)
@@ -172,20 +197,6 @@ class Forecasting:
         known = np.isfinite(values[:, [INDEX[code] for code in forecaster.needs]]).sum(axis=1)
         enough = known >= forecaster.needs_at_least
         self._stays.standing[rows, number] = np.where(enough, OK, INSUFFICIENT_DATA)
-
-    def _roll_forward(self, rows: Ints) -> None:
-        """Step again from the snapshot before the earliest hour that changed."""
-        stays = self._stays
-        if not rows.size:
-            return
-        hours = stays.rewind[rows] // SNAPSHOT_EVERY * SNAPSHOT_EVERY
-        stays.memory[rows] = stays.snapshots[rows, hours // SNAPSHOT_EVERY % SNAPSHOTS]
-        stays.rewind[rows] = NO_REWIND
-        while (behind := hours < stays.hour[rows]).any():
-            rows, hours = rows[behind], hours[behind]
-            _, memory = self._step(rows, hours, stays.memory[rows])
-            hours = hours + 1
-            self._keep(rows, hours, memory)
 
     def _keep(self, rows: Ints, hours: Ints, memory: Floats) -> None:
         """Store the memory from before these hours."""

@@ -65,6 +65,9 @@ class Moment:
         self.current: Floats = np.where(self.times >= oldest[:, _STALENESS], self.latest, np.nan)
         self.newest_vital: Floats = self.times[:, VITAL_INDEX].max(axis=1)
 
+    def of(self, places: Bools) -> "Moment":
+        return self if places.all() else Moment(self.stays, self.rows[places], self.forecasters)
+
     @cached_property
     def inputs(self) -> dict[str, Floats]:
         """What the bedside scores take."""

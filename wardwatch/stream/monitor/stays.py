@@ -92,6 +92,7 @@ class Stays:
         self.snapshots = _column(first_memory, np.float32, SNAPSHOTS, len(first_memory))
         self.dirty = _column(True, bool)  # the models' inputs have changed
         self.rewind = _column(NO_REWIND, np.int64)  # the earliest closed hour that has changed
+        self.owed = _column(0, np.int64)  # steps, on the way forward from there
         self.log_odds = _column(np.nan, float, forecasts)
         self.standing = _column(ROLLING, np.int8, forecasts)  # the status of one not rolling
         self.triggered = _column(-np.inf, float, forecasts)  # the time of the event it is about

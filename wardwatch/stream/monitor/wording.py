@@ -23,6 +23,7 @@ _ACVPU = ("alert", "new confusion", "responds to voice", "responds to pain", "un
 _NEWS2_SOURCES = {"oxygen": (*OXYGEN, *BREATHING_SUPPORT), "consciousness": CONSCIOUSNESS}
 _OTHER_INPUTS = {
     "earlier_course": "the earlier course, and findings taken together",
+    "tests": "how many tests are being ordered",
     "elixhauser": "comorbidity",
     "charlson": "comorbidity",
     "pneumonia": "pneumonia diagnosis",
