@@ -26,7 +26,7 @@ class SepsisSettings(Struct):
     kalman: Kalman
     scaler: Scaler
     network_share: float
-    network_baseline: float  # its mean output in training
+    network_baseline: float  # its mean output on the tuning stays
 
 
 class Sepsis(Forecaster):

@@ -104,7 +104,7 @@ def card(manifest: Manifest) -> str:
         name: {"stays": stays, "cases": cases}
         for name, stays, cases in (
             ("Training: filter, models, base rate", data["train_stays"], data["train_cases"]),
-            ("Tuning: stopping, calibration, thresholds", data["tune_stays"], data["tune_cases"]),
+            ("Tuning: calibration, thresholds", data["tune_stays"], data["tune_cases"]),
             ("Test: the figures below", shown["stays"], shown["cases"]),
         )
     }
