@@ -35,10 +35,6 @@ class Part(StrEnum):
 Models = Annotated[Path | None, typer.Option(help="A folder of model bundles.")]
 Profile = Annotated[str | None, typer.Option(help="A site profile's name or file.")]
 Forecasts = Annotated[list[str] | None, typer.Option(help="Only this one. May be repeated.")]
-Outcomes = Annotated[
-    Path | None,
-    typer.Option(help="A table of stay, name, value and time.", rich_help_panel="Input"),
-]
 Parts = Annotated[
     list[Part] | None,
     typer.Option(help="Patients of this part of the training split.", rich_help_panel=_WHICH),
@@ -69,7 +65,7 @@ def validate(
     profile: Profile = None,
     models: Models = None,
     config_file: ConfigFile = None,
-    outcomes: Outcomes = None,
+    outcomes: shared.Outcomes = None,
     format: shared.Format = None,
     limit: shared.Limit = None,
     timezone: shared.Timezone = None,
@@ -136,7 +132,7 @@ def calibrate(
     profile: Annotated[str | None, typer.Option(help="The profile to start from.")] = None,
     models: Models = None,
     config_file: ConfigFile = None,
-    outcomes: Outcomes = None,
+    outcomes: shared.Outcomes = None,
     format: shared.Format = None,
     limit: shared.Limit = None,
     timezone: shared.Timezone = None,

@@ -111,6 +111,7 @@ def test_an_admin_sees_drift_and_accepts_a_recalibration(server, tmp_path):
     labels = f'{{forecast="sepsis_6h",model="{SHIPPED}",role="active"}}'
     assert f"wardwatch_model_recalibration_proposed{labels} 1.0" in metrics
     assert 'wardwatch_drift_alarms{aspect="value",signal="bun"} 1.0' in metrics
+    assert 'signal="heart_rate"' not in metrics
 
     send(client, admit("real"), observe("real", **SICK))
     refused = decide(client, "recalibrate", found["review"]["proposal"]["id"])

@@ -116,7 +116,8 @@ class ModelHealth:
         self._waiting.extend(news.alerts)
         if news.hours:
             beds = {bed.stay: bed for _, bed in news.beds}
-            for hour in news.hours:
+            # As published, a batch has the alerting stays last, which would look like a change.
+            for hour in sorted(news.hours, key=lambda hour: (hour.time, hour.stay)):
                 if bed := beds.get(hour.stay) or self._station.view.bed(hour.stay):
                     self._waiting.append((hour, bed))
         self._waiting.extend(bed for _, bed in news.beds if bed.discharged)

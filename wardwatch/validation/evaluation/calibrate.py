@@ -192,8 +192,6 @@ def _recalibrate(fit: Fit, cohort: Cohort, judged: Judged, fitting: Bools) -> No
     most, rest = judged.where(fitting[judged.stay]), judged.where(~fitting[judged.stay])
     if not len(judged.rows):
         kept = f"judging them needs {target.needs}"
-    elif missing := unrecorded(cohort, target):
-        kept = f"the data do not record {', '.join(missing)}, so some events go unseen"
     elif not enough_events(most.labels, most.patients) or not rest.has_both:
         kept = f"{most.counts['cases']} cases to fit on; it takes {FEWEST_CASES} with and without"
     elif not (trial := fit_adjustment(most.labels, most.risks, most.patients)):
@@ -201,6 +199,8 @@ def _recalibrate(fit: Fit, cohort: Cohort, judged: Judged, fitting: Bools) -> No
     else:
         final = fit_adjustment(judged.labels, judged.risks, judged.patients) or trial
         fit.calibration = adjusted(fit.calibration, *final)
+        if missing := ", ".join(unrecorded(cohort, target)):
+            fit.notes.append(f"the data lack {missing}, so its risks are of the other events only")
         fit.before |= _risks(rest)
         fit.after |= _risks(replace(rest, risks=adjust(rest.risks, *trial)))
         return

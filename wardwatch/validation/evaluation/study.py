@@ -13,6 +13,7 @@ from wardwatch.models.catalogue import load_bundles, load_forecasters
 from wardwatch.models.forecaster import Forecaster
 from wardwatch.simulator.history import History
 from wardwatch.simulator.summary import Summary
+from wardwatch.stream.monitor.stays import OK
 from wardwatch.stream.rules import Rulebook
 from wardwatch.validation.evaluation import accuracy, subgroups, ward
 from wardwatch.validation.evaluation.cohort import Cohort, Onlooker, replay_cohort
@@ -136,6 +137,9 @@ def _assess(
         "subgroups": subgroups.subgroups(judged, groups),
         "flag_rate_by_day": ward.flags_by_day(judged) if target.hourly else [],
     }
+    for rival in figures["rivals"].keys() & set(cohort.names):
+        statuses = cohort.statuses[judged.rows, cohort.names.index(rival)]
+        figures["rivals"][rival]["incomplete"] = (statuses != OK).mean()
     for landmark, hours in forecaster.landmarks.items():
         if (rows := at_risk.where(np.isin(at_risk.hour, hours))).has_both:
             found.landmarks[landmark] = {"model": forecaster.version} | accuracy.accuracy(

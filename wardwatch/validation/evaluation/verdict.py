@@ -88,6 +88,8 @@ def _ranking(found: Figures) -> Finding:
         f"It ranks patients with an AUROC of {found['auroc']:.2f}, against "
         f"{rival['auroc']:.2f} for {RIVALS[name]}, the best of the bedside scores here."
     )
+    if rival["incomplete"] > 0.5:
+        text += f" That score lacked some of its parts {rival['incomplete']:.0%} of the time."
     if low > 0 or high < 0:
         return Finding("good" if low > 0 else "poor", text)
     return Finding("caution", f"{text} The difference may be chance.")

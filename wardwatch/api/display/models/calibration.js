@@ -30,7 +30,11 @@ export function calibrationChart({ active, shadow, proposal }) {
         text(label(tick), { x: x(tick), y: HEIGHT - BOTTOM + 16 }),
       ]),
       text("Forecast risk", { x: (LEFT + WIDTH) / 2, y: HEIGHT - 4 }),
-      text("Share that had the event", { x: (BOTTOM - HEIGHT) / 2, y: 11, transform: "rotate(-90)" }),
+      text("Share that had the event", {
+        x: (BOTTOM - HEIGHT) / 2,
+        y: 11,
+        transform: "rotate(-90)",
+      }),
       h("path.perfect", { d: line(placed(span.map((end) => [end, end]))) }),
       series.map(([, path, curve]) => [
         h(path, { d: line(placed(curve)) }),

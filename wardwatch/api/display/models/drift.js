@@ -38,7 +38,11 @@ function alarmCard(alarm, titles, decide) {
     h(
       "div",
       null,
-      h("strong", null, `${sentence(what)}: ${way} from ${written(shift.usual)} to ${written(shift.now)}`),
+      h(
+        "strong",
+        null,
+        `${sentence(what)}: ${way} from ${written(shift.usual)} to ${written(shift.now)}`,
+      ),
       h(
         "p.quiet",
         null,

@@ -8,7 +8,8 @@ import { calibrationChart } from "./calibration.js";
 import { table } from "./table.js";
 
 const fixed = (value) => value?.toFixed(2).replace("-", "−") ?? "–";
-const share = (value) => (value == null || Number.isNaN(value) ? "–" : value ? percent(value) : "0%");
+const share = (value) =>
+  value == null || Number.isNaN(value) ? "–" : value ? percent(value) : "0%";
 const estimate = ([value, error]) => [
   fixed(value),
   error != null && h("span.quiet", null, ` ± ${fixed(1.96 * error)}`),
@@ -33,9 +34,13 @@ function comparison({ slot, review, agreement, alerts }) {
   if (agreement) {
     const of = (count) => (role) => share(agreement[role][count] / agreement[role].answered);
     rows.push(
-      row("Hours forecast side by side", (role) => agreement[role].answered.toLocaleString("en-GB")),
+      row("Hours forecast side by side", (role) =>
+        agreement[role].answered.toLocaleString("en-GB"),
+      ),
       row("Hours flagged", of("flagged")),
-      row("Hours flagged by both", (role) => share(agreement.both_flagged / agreement[role].answered)),
+      row("Hours flagged by both", (role) =>
+        share(agreement.both_flagged / agreement[role].answered),
+      ),
       row("Mean risk", of("total_risk")),
     );
   }
@@ -43,19 +48,25 @@ function comparison({ slot, review, agreement, alerts }) {
   rows.push(row("Cases among stays with an outcome", judged));
   if (roles.some((role) => review[role]?.performance)) {
     for (const [label, cell] of Object.entries(JUDGED)) {
-      rows.push(row(label, (role) => (review[role]?.performance ? cell(review[role].performance) : "–")));
+      rows.push(
+        row(label, (role) => (review[role]?.performance ? cell(review[role].performance) : "–")),
+      );
     }
   }
   return table(["Figure", "In use", ...(slot.shadow ? ["In shadow"] : [])], rows.filter(Boolean));
 }
 
 function remarks({ review: { active, coverage, simulated, auroc_gain: gain }, outcome }) {
-  const lead = gain && (Math.abs(gain[0]) > 1.96 * gain[1] ? ["worse", "better"][+(gain[0] > 0)] : null);
+  const lead =
+    gain && (Math.abs(gain[0]) > 1.96 * gain[1] ? ["worse", "better"][+(gain[0] > 0)] : null);
   return [
-    !active.stays && `No outcomes yet for this model and calibration. Send “${outcome}” to /v1/outcomes.`,
+    !active.stays &&
+      `No outcomes yet for this model and calibration. Send “${outcome}” to /v1/outcomes.`,
     active.stays > 0 && !active.performance && "Too few outcomes to judge it yet.",
     simulated && "These outcomes are of simulated stays.",
-    coverage != null && coverage < 0.95 && `Only ${percent(coverage)} of discharged stays have this outcome.`,
+    coverage != null &&
+      coverage < 0.95 &&
+      `Only ${percent(coverage)} of discharged stays have this outcome.`,
     gain && [
       `On the same hours the shadow ranks ${lead ?? "no differently, so far as can be told"}: AUROC `,
       gain[0] > 0 && "+",
@@ -95,7 +106,12 @@ function actions({ name, slot: { active, shadow, earlier } }, decide) {
     "div.actions",
     null,
     shadow && [
-      button("promote", shadow, "Promote", `${shadow.model} will forecast and alert on every ward.`),
+      button(
+        "promote",
+        shadow,
+        "Promote",
+        `${shadow.model} will forecast and alert on every ward.`,
+      ),
       button("withdraw", shadow, "Stop shadow", `${shadow.model} will stop running.`),
     ],
     previous && button("roll_back", active, "Roll back", `${restored} will be in use again.`),

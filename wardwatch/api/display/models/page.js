@@ -20,7 +20,12 @@ export function modelsPage({ me }) {
   return h(
     "main.models",
     null,
-    h("div.heading", null, h("a.back", { href: BOARD_LINK }, icon("back"), "Board"), h("h1", null, "Model health")),
+    h(
+      "div.heading",
+      null,
+      h("a.back", { href: BOARD_LINK }, icon("back"), "Board"),
+      h("h1", null, "Model health"),
+    ),
     health.error && h("p.error", { role: "alert" }, `Not up to date: ${health.error.message}`),
     found
       ? [
