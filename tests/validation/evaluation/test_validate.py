@@ -20,11 +20,14 @@ from wardwatch.models.catalogue import SHIPPED
 from wardwatch.models.roster import fingerprint, write_roster
 from wardwatch.simulator.history import History, Outcome
 from wardwatch.simulator.readers import read_histories
+from wardwatch.stream.rules import Rulebook
 from wardwatch.validation.evaluation import ward
+from wardwatch.validation.evaluation.cohort import replay_cohort
 from wardwatch.validation.evaluation.judged import Bootstrap, with_interval
 from wardwatch.validation.evaluation.people import Choice
 from wardwatch.validation.evaluation.quality import quality
 from wardwatch.validation.evaluation.study import Site, validate
+from wardwatch.validation.evaluation.subgroups import memberships
 from wardwatch.validation.labels.sepsis import only_labelled, with_sepsis
 from wardwatch.validation.report.page import render
 
@@ -104,9 +107,12 @@ def test_stays_that_the_model_learnt_from_are_owned_up_to_or_left_out(stays, tmp
     admits = [history.messages[0] for history in histories]
     namesakes = [replace(each, time=at(0)) for each in admits[100:]]  # at another hospital
     write_roster(tmp_path / "sepsis", map(fingerprint, admits[:100] + namesakes))
-    (found,) = validate(histories, Site(tmp_path), Choice(), SEPSIS).assessments
+    (found,) = (study := validate(histories, Site(tmp_path), Choice(), SEPSIS)).assessments
     assert "Not an independent test" in found.headline.text
     assert "100 of these 160 stays were in the model’s training set" in found.findings[0].text
+    learnt = np.arange(160) < 100
+    groups = memberships(study.cohort.people, learnt)
+    assert groups["Patients"].to_list() == ["Seen in training"] * 100 + ["New to the model"] * 60
     (found,) = validate(histories, Site(tmp_path), Choice(unseen=True), SEPSIS).assessments
     assert (found.figures["stays"], found.figures["stays_in_training"]) == (60, 0)
     assert found.headline.text == "Too few events to judge"
@@ -161,6 +167,21 @@ def test_stays_are_chosen_by_hospital_and_date():
         assert [history.stay for history in choice.of(histories, [])] == [chosen]
     with pytest.raises(WardwatchError, match="no stay to replay"):
         validate(histories, Site(), Choice(hospitals=["C"]), SEPSIS)
+
+
+def test_stays_are_grouped_by_period_age_and_readmission():
+    histories = [
+        stay(f"s{n}", 1, minute=-1440 * (6 - n), patient=f"p{n % 5}", age=[44, 45, 80, None][n % 4])
+        for n in range(6)
+    ]
+    people = replay_cohort(histories, [], Rulebook()).people
+    groups = memberships(people, np.zeros(6, bool))
+    assert groups["Age"].to_list()[:4] == ["Under 45", "45–64", "80 and over", ""]
+    assert groups["Admitted"].to_list()[1:3] == [
+        "2026-12-27 to 2026-12-28",
+        "2026-12-29 to 2026-12-30",
+    ]
+    assert groups["Patients"].to_list()[4:] == ["New to the model", "Readmitted"]
 
 
 def test_the_bootstrap_draws_whole_patients():

@@ -53,6 +53,7 @@ class ModelHealth:
         decode = msgspec.msgpack.decode
         self.agreements = decode(saved.pop(_AGREEMENTS, b"\x80"), type=dict[str, Agreement])
         self.drift = DriftWatch([decode(body, type=Place) for body in saved.values()])
+        self._hours = sum(place.hours for place in self.drift.places.values())
         self.ledger = Ledger(station.runtime)
         self._configured: Sequence[Forecaster] | None = None
         self._waiting: deque[Alert | Bed | tuple[Hour, Bed]] = deque(maxlen=MOST_WAITING)
@@ -115,6 +116,7 @@ class ModelHealth:
         """This is on the path of every alert, so it only queues."""
         self._waiting.extend(news.alerts)
         if news.hours:
+            self._hours += len(news.hours)
             beds = {bed.stay: bed for _, bed in news.beds}
             # As published, a batch has the alerting stays last, which would look like a change.
             for hour in sorted(news.hours, key=lambda hour: (hour.time, hour.stay)):
@@ -125,7 +127,8 @@ class ModelHealth:
     async def catch_up(self) -> None:
         async with self._working:
             while self._waiting:
-                if "river.drift" not in sys.modules and self._nearly_learnt():
+                if self._hours > LEARNT_AFTER and "river.drift" not in sys.modules:
+                    # A signal may now need it, and the import would hold up alerts for a second.
                     await asyncio.to_thread(import_module, "river.drift")
                 until = time.monotonic() + SLICE
                 while self._waiting and time.monotonic() < until:
@@ -172,10 +175,6 @@ class ModelHealth:
         for _ in range(len(self.drift.unsaved)):
             self.save(most=1)
             await asyncio.sleep(0.05)
-
-    def _nearly_learnt(self) -> bool:
-        """Whether a signal may soon need river, which is imported off the event loop."""
-        return any(place.hours > LEARNT_AFTER / 2 for place in self.drift.places.values())
 
     def _take(self, record: Alert | Bed | tuple[Hour, Bed]) -> None:
         if isinstance(record, Alert):

@@ -23,8 +23,7 @@ def memberships(people: pl.DataFrame, learnt: Bools) -> pl.DataFrame:
     band = pl.sum_horizontal((age >= start for start in (45, 65, 80)), ignore_nulls=False)
     period = (admitted.rank("min") - 1) * PERIODS // pl.len()
     day = pl.from_epoch(admitted.cast(int)).dt.date()
-    known = pl.lit(pl.Series(learnt))
-    return people.select(
+    return people.with_columns(learnt=learnt).select(
         Age=band.replace_strict(dict(enumerate(ages)), default=""),
         Sex=pl.col("sex").replace({"F": "Female", "M": "Male", "U": ""}),
         Race="race",
@@ -32,7 +31,7 @@ def memberships(people: pl.DataFrame, learnt: Bools) -> pl.DataFrame:
         Hospital="hospital",
         **{"Respiratory support, first 6 h": "support"},
         Admitted=pl.format("{} to {}", day.min().over(period), day.max().over(period)),
-        Patients=pl.when(known.any().over("patient"))
+        Patients=pl.when(pl.col("learnt").any().over("patient"))
         .then(pl.lit("Seen in training"))
         .when(admitted.rank("ordinal").over("patient") > 1)
         .then(pl.lit("Readmitted"))

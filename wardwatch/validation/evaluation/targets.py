@@ -99,6 +99,7 @@ TARGETS = {
         "vital signs over more than 12 hours",
         _deterioration,
         warns_from=24,
+        warns_until=-1,  # an alert in the hour of the onset is no forecast
         shown_by=("vasopressor", "invasive_ventilation", "gcs"),
     ),
     "urb65_24h": Target(

@@ -58,7 +58,7 @@ def match(cohort: Cohort, judged: Judged, name: str, target: Target, kind: str) 
     if target.hourly:
         known = np.isin(stay << 32 | hour, judged.stay << 32 | judged.hour)
     return Alerting(
-        stay, true, known & ~true, *(events[c].to_numpy() for c in events.columns), first
+        stay, known & true, known & ~true, *(events[c].to_numpy() for c in events.columns), first
     )
 
 

@@ -125,7 +125,7 @@ def lead_times(found: Assessment) -> Chart | None:
     if not found.alerting or not found.target.hourly or not found.figures["median_lead_hours"]:
         return None
     leads, target = found.alerting.onset - found.alerting.first_alert, found.target
-    hours = np.linspace(-target.warns_from, target.warns_until, 103)
+    hours = np.linspace(-target.warns_from, max(target.warns_until, 0), 103)
     caught = [np.mean(-leads <= hour) for hour in hours]
     ticks = {
         float(h): f"{-h} h" if h else "onset" for h in range(0, -int(target.warns_from) - 1, -12)
