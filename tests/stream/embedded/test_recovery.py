@@ -17,6 +17,7 @@ from wardwatch.clinical.messages import (
     Value,
 )
 from wardwatch.errors import WardwatchError
+from wardwatch.models.catalogue import load_forecasters
 from wardwatch.stream.archive import Retention
 from wardwatch.stream.embedded.folder import back_up
 from wardwatch.stream.embedded.log import Log
@@ -150,3 +151,20 @@ def test_rules_changed_across_a_crash_strand_no_alert(tmp_path):
     laxer = Rulebook(rules={"limits": {"heart_rate_high": 160}})
     leaving = [Discharge(stay="a", time=START + timedelta(minutes=6))]
     assert asyncio.run(session(crashed, laxer, leaving)) == ["raised", "resolved"]
+
+
+def test_models_changed_across_a_crash_strand_no_alert(tmp_path):
+    async def session(folder, forecasters, messages, copy=None):
+        async with open_embedded(folder, Monitor(forecasters), Retention(), 20) as runtime:
+            await runtime.submit(messages)
+            if copy:
+                back_up(folder, copy)
+            return [(change.alert.kind, change.alert.state) for change in runtime.view.changes()]
+
+    eager = load_forecasters()[0]
+    eager.calibration.watch = eager.calibration.alert = 1e-6
+    vitals = [observe("a", n, *v) for n, v in enumerate([("spo2", 97), ("sbp", 120), ("map", 80)])]
+    messages, crashed = [*ADMITS, *vitals, observe("a", 5, "glucose", 40)], tmp_path / "crashed"
+    raised = [("sepsis", "raised"), ("glucose_low", "raised")]
+    assert asyncio.run(session(tmp_path / "data", [eager], messages, crashed)) == raised
+    assert asyncio.run(session(crashed, [], [])) == [*raised, ("sepsis", "withdrawn")]

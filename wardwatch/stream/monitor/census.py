@@ -171,6 +171,6 @@ def _fingerprint(message: Message) -> int:
     """By content, since a sender that reuses an id must not lose a reading. 0 is never a repeat."""
     if type(message) is Observe:
         return xxhash.xxh3_64_intdigest(_encode((message.id, message.time, message.values)))
-    if isinstance(message, Tick) or (isinstance(message, Correct) and message.id is None):
+    if isinstance(message, Tick) or (isinstance(message, Correct | Explain) and message.id is None):
         return 0
     return xxhash.xxh3_64_intdigest(_encode(message))

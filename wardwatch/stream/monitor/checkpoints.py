@@ -21,7 +21,7 @@ from wardwatch.stream.rules import KINDS
 FORMAT = 1
 _PLAIN = (
     *("clock", "origin", "opened", "moved", "hour", "due", "live", "partition", "offset"),
-    *("fingerprints", "messages", "heard", "reviewed", "reviewed_vital", "episodes"),
+    *("fingerprints", "messages", "heard", "reviewed", "reviewed_vital"),
     *("version", "notable", "shown_at", "rewind", "forecast_hour", "estimates"),
 )
 # Each model finds its own part of these by its version.
@@ -36,7 +36,7 @@ _NAMED = {
         KINDS,
         (
             *("level", "severity", "priority", "worse_at", "rising", "held", "timer", "ends"),
-            *("quiet_until", "quiet_priority"),
+            *("quiet_until", "quiet_priority", "episodes"),
         ),
     ),
 }

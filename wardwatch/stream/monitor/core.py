@@ -102,8 +102,12 @@ class Monitor:
             *step.rejected,
         ]
 
-    def beds(self) -> list[Bed]:
-        return self._beds(list(self._stays.patients))
+    def beds(self, stays: Sequence[str] | None = None) -> list[Bed]:
+        """Of these stays if they are open, or of all."""
+        rows = self._stays.rows
+        return self._beds(
+            [rows[stay] for stay in (rows if stays is None else stays) if stay in rows]
+        )
 
     @property
     def bytes_per_stay(self) -> int:

@@ -139,10 +139,12 @@ class Episodes:
         facts = _facts(grounds, value) | {"priority": PRIORITIES[level]}
         episode = patient.episodes.get(name)
         if episode is None:
-            stays.episodes[row] += 1
+            stays.episodes[row, kind] += 1
             stay = patient.details.stay
             alert = Alert(
-                id=xxhash.xxh3_128_hexdigest(f"{stay}|{name}|{now}|{stays.episodes[row]}".encode()),
+                id=xxhash.xxh3_128_hexdigest(
+                    f"{stay}|{name}|{now}|{stays.episodes[row, kind]}".encode()
+                ),
                 seq=0,
                 stay=stay,
                 time=to_time(now),

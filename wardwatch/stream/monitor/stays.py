@@ -110,9 +110,9 @@ class Stays:
         self.ends = _column(np.inf, float, len(KINDS))
         self.quiet_until = _column(-np.inf, float, len(KINDS))
         self.quiet_priority = _column(0, np.int8, len(KINDS))
+        self.episodes = _column(0, np.int32, len(KINDS))
         self.reviewed = _column(0, float)
         self.reviewed_vital = _column(0, float)  # the newest vital's time, at that review
-        self.episodes = _column(0, np.int64)
 
         # The ward's rules as they apply to this patient.
         self.adult = _column(True, bool)

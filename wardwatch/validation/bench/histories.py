@@ -72,7 +72,9 @@ def timed(*words: str) -> tuple[float, float]:
     """The seconds and peak megabytes of the whole command, with all its processes."""
     command = [sys.executable, "-m", "wardwatch", *words]
     began, peak = time.perf_counter(), 0
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as process:
         parent = psutil.Process(process.pid)
         while process.returncode is None:
             with suppress(psutil.NoSuchProcess):
