@@ -7,6 +7,7 @@ from typing import Protocol
 from wardwatch.errors import WardwatchError
 from wardwatch.models.blood_culture import BloodCulture
 from wardwatch.models.bundle import MANIFEST, Bundle
+from wardwatch.models.deterioration import Deterioration
 from wardwatch.models.forecaster import Forecaster
 from wardwatch.models.mortality import Mortality
 from wardwatch.models.profile import Calibration, read_profile
@@ -25,6 +26,7 @@ class Kind(Protocol):
 SHIPPED = Path(__file__).parent / "bundles"
 FORECASTS: dict[str, Kind] = {
     "sepsis": Sepsis,
+    "deterioration": Deterioration,
     "blood_culture": BloodCulture,
     "mortality": Mortality,
 }

@@ -11,7 +11,7 @@ from wardwatch.validation.training import deterioration
 from wardwatch.validation.training.run import Run
 
 
-def site(stays, ill=0.5, codes=tuple(WELL), name="s"):
+def site(stays, ill=0.4, codes=tuple(WELL), name="s"):
     """In the ill, the pressure slides for hours before it is low. Nothing else ever goes wrong."""
     chance = random.Random(name)
     for number in range(stays):
@@ -35,7 +35,7 @@ def train(tmp_path, histories, **options):
 
 
 def test_it_learns_what_a_site_records_and_claims_no_more(tmp_path):
-    train(tmp_path, site(150), encoder="mamba")
+    train(tmp_path, site(260), encoder="mamba")
     manifest = load_bundles(tmp_path)["deterioration"].manifest
     assert manifest.settings["parts"] == ["hypotension"]
     assert manifest.settings["attended_hours"] == 0

@@ -47,11 +47,11 @@ def deterioration_labels(history: History) -> DeteriorationLabels:
     inside = np.column_stack([episodes[part] for part in PARTS])
     later = np.pad(inside, ((0, HORIZON), (0, 0)))
     later[:, PARTS.index("death")] = np.arange(len(later)) >= death
-    ahead = sliding_window_view(later, HORIZON, axis=0)[1:].any(axis=-1)
+    ahead = np.asarray(sliding_window_view(later, HORIZON, axis=0)[1:].any(axis=-1))
     # Keeping the last hours only where an episode came would overstate the risk.
     followed = (np.arange(record.hours) < record.hours - HORIZON) | (death <= record.hours)
     scored = followed & ~inside.any(axis=1)
-    return DeteriorationLabels(ahead.any(axis=1), scored, inside, ahead, followed)
+    return DeteriorationLabels(np.asarray(ahead.any(axis=1)), scored, inside, ahead, followed)
 
 
 def _twice_below(values: Floats, limit: float) -> Bools:

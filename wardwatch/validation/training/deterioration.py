@@ -113,14 +113,14 @@ def train(run: Run) -> None:
     outputs = {e: partial(_outputs, network, learner.scaler) for e, network in networks.items()}
     own = outputs.pop(chosen)
     rivals = {f"With {ENCODERS[e]} as the encoder": of for e, of in outputs.items()}
-    rivals |= _comparators(examples, learner.scaler, run.seed)
+    flat = _comparators(examples, learner.scaler, run.seed)
     del examples
 
     run.say("Testing on the patients kept back")
     bundle.manifest.figures = {
         name: figures
         for name, histories in (kept_back | tests).items()
-        if (figures := report.figures(histories, bundle, inputs, own, rivals))
+        if (figures := report.figures(histories, bundle, inputs, own, rivals | flat))
     }
     run.write(bundle, report.card(bundle.manifest))
 
@@ -196,9 +196,7 @@ def _outputs(network: AnyEpisode, scaler: Scaler, hours: Hours) -> Floats:
     return run_network(network, scaled(scaler, hours.features), hours.spans)
 
 
-def _comparators(
-    examples: Examples, scaler: Scaler, seed: int
-) -> dict[str, Callable[[Hours], Floats]]:
+def _comparators(examples: Examples, scaler: Scaler, seed: int) -> dict[str, report.Model]:
     """Each gives [hours, 1]."""
     rows = np.flatnonzero(examples.scored & (examples.split == "train"))
     rows = np.random.default_rng(seed).permutation(rows)[:COMPARATOR_HOURS]

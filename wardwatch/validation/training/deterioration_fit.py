@@ -35,7 +35,7 @@ class Learner:
         hours, training = examples.hours, np.isin(examples.split, ["train", COPY])
         self.scaler = Scaler.fit(hours.features[np.flatnonzero(training)[::7], : len(FEATURES)])
         self._inputs = scaled(self.scaler, hours.features)
-        self._used = self._inputs[training, : len(FEATURES)].any(axis=0)
+        self._used = np.asarray(self._inputs[training, : len(FEATURES)].any(axis=0))
         self._training = [span for span in hours.spans if training[span.start]]
         self._tuning = [span for span in hours.spans if not training[span.start]]
         self.tuning_rows = np.flatnonzero(~training)

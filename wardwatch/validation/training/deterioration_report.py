@@ -95,7 +95,7 @@ def _alerts(test: Examples, rows: pl.DataFrame, replayed: Replayed) -> dict[str,
     row = placed.join(rows.with_row_index(), ["stay", "hour"])["index"].to_numpy()
     # An episode of treatment lasts for days, and does not make an alert right.
     ill = test.inside[:, np.isin(PARTS, ["hypotension", "hypoxaemia", "consciousness"])].any(axis=1)
-    needless = ~ill & ~(test.ahead & ~test.inside).any(axis=1)
+    needless = np.asarray(~ill & ~(test.ahead & ~test.inside).any(axis=1))
     return {
         "alerts": 2400 * len(raised) / len(rows),
         "needless": float(2400 * needless[row].sum() / len(rows)),
@@ -194,6 +194,8 @@ parts there are. Intervals and tests allow for a patient's hours being alike.
 - It learnt from intensive care, where low pressure is common. Calibrate it before use on a ward.
 - Most episodes are of low pressure, and many follow an earlier one. The highest risks, and so the
   alerts, mostly fall on patients who are already at the limit. The flag comes earlier.
+- The commonest kind sets the figure. For a rarer kind, read its own part: the figure can rank such
+  patients worse than NEWS2 does.
 - Inside an episode the figure is the chance that it goes on or comes back. That is not scored.
 - Ventilation and consciousness count only where a GCS is charted and the patient is not ventilated,
   so the figure rises when a first GCS is charted.

@@ -12,7 +12,7 @@ from wardwatch.formats.mapping import DateOrder, Mapping
 from wardwatch.formats.spreadsheet import numbers, times
 from wardwatch.formats.spreadsheet.layout import resolve
 from wardwatch.formats.spreadsheet.sheets import SUFFIXES, Sheet, read_sheets
-from wardwatch.formats.tables import name_key
+from wardwatch.formats.text import name_key
 from wardwatch.models.status import Visits
 
 MOST_ROWS, MOST_VISITS = 100_000, 1000  # in all, and of one patient
@@ -98,7 +98,7 @@ def _times(sheet: Sheet, texts: pl.Series, order: DateOrder | None) -> pl.Series
     if 2 * len(dates) <= texts.n_unique():
         return _numbers(sheet, texts)
     try:
-        order = order or times.date_order(sheet.name, dates.items())
+        order = order or times.date_order(sheet.name, dates.values())
     except WardwatchError as error:
         cause = str(error).partition(". Give")[0]
         raise WardwatchError(f"{cause}. Give --set date_order=dmy, mdy or ymd") from None
