@@ -84,7 +84,8 @@ def bedside_stay(forecaster, seed=3, hours=52):
     """An erratic stay to which the forecast applies, without its discharge."""
     trigger = {forecaster.trigger: 1} if forecaster.trigger else {}
     panels = [observe(60 * hour + 2, **LABS | trigger) for hour in range(0, hours, 20)]
-    messages = [*course(seed, hours=hours)[1:-1], *panels]
+    diastolic = [observe(60 * hour + 3, dbp=68) for hour in range(0, hours, 3)]
+    messages = [*course(seed, hours=hours)[1:-1], *panels, *diastolic]
     return [admit(pneumonia=True, sex="F"), *sorted(messages, key=lambda m: m.known or m.time)]
 
 

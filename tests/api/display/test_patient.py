@@ -82,7 +82,7 @@ def test_each_further_forecast_has_its_place(ward, screens):
     page = screens.blank()
     further = {
         "deterioration_12h": {"value": 0.31, "status": "ok", "flagged": True},
-        "urb65_day3": {"value": 0.01, "status": "out_of_scope", "flagged": False},
+        "urb65_24h": {"value": 0.01, "status": "out_of_scope", "flagged": False},
         "mortality": {"value": 0.042, "status": "ok", "flagged": False},
         "blood_culture": {"value": 0.01, "status": "stale", "flagged": False},
     }
@@ -103,3 +103,13 @@ def test_each_further_forecast_has_its_place(ward, screens):
     tile(page, 1).click()
     for name, text in zip(further, ("31%", "Does not apply", "4.2%", "Data too old"), strict=True):
         expect(page.locator(f".forecasts [data-figure={name}]")).to_contain_text(text)
+
+
+def test_deterioration_shows_its_parts_and_the_hours_that_drew_attention(ward):
+    ward.play(3, "sepsis")
+    page = ward.screen()
+    tile(page, 3).click()
+    page.locator("[data-figure=deterioration_12h]").click()
+    expect(page.locator(".parts div").first).to_have_text(re.compile(r"Low pressure[\d.]+%"))
+    expect(page.locator("[data-part=death]")).to_have_count(0)
+    expect(page.get_by_role("img", name="Most attention").locator("rect")).to_have_count(12)

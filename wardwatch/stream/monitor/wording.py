@@ -129,9 +129,9 @@ class Wording:
     def _input(self, row: int, code: str, fixed_at: int | None, trigger: str | None) -> str:
         if code in CONCEPTS and trigger:
             return self._before(row, code, trigger)
-        if code in CONCEPTS and fixed_at:  # today's reading had no part in it
-            return f"{CONCEPTS[code].label} in the first {fixed_at} h"
         if code in CONCEPTS:
+            if fixed_at and self._stays.times[row, 0, INDEX[code]] > -np.inf:
+                return f"{CONCEPTS[code].label} in the first {fixed_at} h"  # not today's reading
             return self._reading(row, code)
         details = self._stays.patients[row].details
         if code == "age":

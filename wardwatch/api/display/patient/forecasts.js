@@ -9,6 +9,7 @@ import { dots, line, runs } from "../core/plot.js";
 import { redraw } from "../core/redraw.js";
 import { figureValue } from "../shell/marks.js";
 import { chart, hoursShown, pointedAt } from "./chart.js";
+import { outlook } from "./outlook.js";
 import { reasons } from "./reasons.js";
 
 const LEAST_TOP = { points: 4, probability: 0.05 }; // so that a low, steady line looks it
@@ -42,6 +43,7 @@ export function forecasts(patient, visit) {
     h("div.figures", null, rows.map(button)),
     history(patient, visit, chosen),
     chosen.points ? missingParts(chosen) : reasons(patient, visit, chosen),
+    outlook(patient, visit, chosen),
   );
 }
 

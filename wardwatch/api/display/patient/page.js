@@ -62,6 +62,7 @@ export function patientPage(app, stay) {
   const patient = {
     ...ward.patient(bed),
     hours: record?.hours ?? [],
+    landmark: record?.landmark,
     changes: record?.changes ?? [],
   };
   // Only the socket keeps a bed current, and it carries the chosen wards alone.
