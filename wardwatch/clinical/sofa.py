@@ -4,6 +4,7 @@ They score one moment. The monitor and the hindsight labels each take the worst 
 """
 
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 
@@ -68,9 +69,14 @@ def organ_points(values: Mapping[str, Floats]) -> Floats:
 
 def _from(values: Floats, limits: tuple[float, ...]) -> Floats:
     """How many of the rising limits each value reaches."""
-    # The allowance keeps a limit that was stored as float32, or converted, in its own band.
-    reached = np.searchsorted(np.multiply(limits, 1 - 1e-6), values, side="right")
+    reached = _edges(limits).searchsorted(values, side="right")
     return np.where(np.isnan(values), np.nan, reached)
+
+
+@cache
+def _edges(limits: tuple[float, ...]) -> Floats:
+    # The allowance keeps a limit that was stored as float32, or converted, in its own band.
+    return np.array(limits) * (1 - 1e-6)
 
 
 def _below(values: Floats, limits: tuple[float, ...]) -> Floats:

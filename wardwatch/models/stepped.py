@@ -21,7 +21,7 @@ class Inputs(Protocol):
 
 
 class SteppedNetwork:
-    """Its memory: that of its inputs, the network's state, and the network's latest outputs."""
+    """Its memory: that of its inputs, the network's state, and the network's first few outputs."""
 
     def __init__(
         self, inputs: Inputs, scale: Callable[[Floats], Floats], model: bytes, outputs: int = 1
@@ -35,7 +35,7 @@ class SteppedNetwork:
     def remember(self, frame: Frame, memory: Floats) -> Floats:
         own, inputs = self._advance(frame, memory[:, self.of_inputs])
         outputs, state = self._network.step(inputs, memory[:, self._of_state])
-        return np.concatenate([own, state, outputs], axis=1)
+        return np.concatenate([own, state, outputs[:, : -self.of_outputs.start]], axis=1)
 
     def attribute(
         self,

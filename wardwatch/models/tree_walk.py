@@ -6,7 +6,7 @@ import numpy as np
 from wardwatch.clinical.arrays import Floats
 from wardwatch.models.engines import Trees
 
-FEW_ROWS = 6
+FEW_ROWS = 8
 
 
 class WalkedTrees(Trees):
