@@ -1,7 +1,7 @@
 import asyncio
 import json
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from random import Random
 
 import pytest
@@ -184,6 +184,28 @@ def test_a_write_does_not_wait_for_ever_on_a_producer_that_was_closed(rig):
         await writer.close()
 
     asyncio.run(run())
+
+
+def test_refusals_on_one_topic_leave_no_write_to_another_waiting(rig):
+    """Each refusal replaces the producer, perhaps under another write's feet."""
+    rig.configure("changelog", {"max.message.bytes": "100"})
+
+    async def run():
+        writer = Writer(rig.cluster)
+
+        async def keep_writing(topic, pause):
+            for _ in range(30):
+                with suppress(KafkaError):
+                    await writer.write([Outgoing(topic, 0, b"a", b"x" * 500)])
+                await asyncio.sleep(pause.random() / 50)
+
+        topics = ["changelog", "changelog", "messages", "alerts", "beds"]
+        async with asyncio.timeout(180):
+            await asyncio.gather(*(keep_writing(t, Random(n)) for n, t in enumerate(topics)))
+        await writer.close()
+
+    asyncio.run(run())
+    assert rig.records("messages")
 
 
 def test_a_damaged_changelog_is_refused_with_the_remedy(rig):

@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from wardwatch.stream.kafka.cluster import REQUEST_TIMEOUT, Cluster, Topic
@@ -59,26 +59,24 @@ class Writer:
 
     async def write(self, records: Iterable[Outgoing]) -> list[int]:
         """Each record's offset, once every in-sync replica has it."""
-        producer, name = self._producer or await self._connect(), self._cluster.name
+        producer = self._producer or await self._connect()
         self._give_up_at = min(self._give_up_at, time.monotonic() + UNCONFIRMED_FOR)
+        sending = asyncio.create_task(self._send(producer, records))
         try:
-            receipts = [
-                await producer.send(name(topic), value, key, partition, headers=list(headers))
-                for topic, partition, key, value, headers in records
-            ]
-            settled = asyncio.gather(*receipts, return_exceptions=True)
-            while not (await asyncio.wait([settled], timeout=1))[0]:
-                # A closed producer settles nothing, and an idempotent one never gives up.
+            while not (await asyncio.wait([sending], timeout=1))[0]:
+                # A closed producer leaves its callers waiting, and an open one never gives up.
                 if producer is not self._producer or time.monotonic() > self._give_up_at:
                     raise ProducerClosed("the write was not confirmed")
-            self._give_up_at = math.inf
-            return [receipt.result().offset for receipt in receipts]
+            offsets, self._give_up_at = sending.result(), math.inf
+            return offsets
         except KafkaError as error:
             # A refusal leaves a hole in the producer's sequence numbers, so it is of no more use.
             waiting = isinstance(error, KafkaTimeoutError) and time.monotonic() < self._give_up_at
             if producer is self._producer and not waiting:
                 await self.close()
             raise
+        finally:
+            sending.cancel()
 
     async def close(self) -> None:
         producer, self._producer, self._give_up_at = self._producer, None, math.inf
@@ -87,6 +85,14 @@ class Writer:
                 await _stop(producer.stop())
             finally:
                 await producer.client.close()
+
+    async def _send(self, producer: AIOKafkaProducer, records: Iterable[Outgoing]) -> list[int]:
+        name = self._cluster.name
+        receipts = [
+            await producer.send(name(topic), value, key, partition, headers=list(headers))
+            for topic, partition, key, value, headers in records
+        ]
+        return [receipt.offset for receipt in await asyncio.gather(*receipts)]
 
     async def _connect(self) -> AIOKafkaProducer:
         async with self._connecting:
@@ -176,5 +182,5 @@ async def confirmed() -> AsyncIterator[None]:
 
 
 async def _stop(stopping: Awaitable[None]) -> None:
-    with suppress(*BROKER_TROUBLE):  # a client waits without end for a broker that has gone
-        await asyncio.wait_for(stopping, 2)
+    """A client may wait without end for a broker, or leak the cancellation of its own tasks."""
+    await asyncio.gather(asyncio.wait_for(stopping, 2), return_exceptions=True)
