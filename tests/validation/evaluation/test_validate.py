@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 from datetime import date
 
 import numpy as np
@@ -197,3 +198,16 @@ def test_sepsis_3_labels_only_a_source_that_could_show_it(data):
     assert not next(with_sepsis(bare)).outcomes
     with pytest.raises(WardwatchError, match="no stay can be labelled"):
         list(only_labelled(bare))
+
+
+def test_mortality_is_judged_once_a_stay_at_hour_48(data):
+    histories = list(read_histories(data("physionet2012"), limit=90))
+    study = validate(histories, Site(), Choice(), ["mortality"])
+    (found,) = study.assessments
+    died = {o.stay: o.value for h in histories for o in h.outcomes if o.name == "hospital_death"}
+    judged = study.cohort.people["stay"][found.judged.stay]
+    assert set(found.judged.hour) == {48} and judged.is_unique().all()
+    assert found.judged.labels.tolist() == [died[stay] for stay in judged]
+    assert "sofa" in found.figures["rivals"] and "alerts" not in found.figures
+    about = {"source": "2012", "choice": [], "profile": "default"}
+    assert "At fixed hours" in render(study, about | quality(study.cohort, Counter()))
