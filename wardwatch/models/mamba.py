@@ -54,7 +54,8 @@ class MambaBlock(nn.Module):
     def forward(self, u: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """(b, l, d) and (b, state_size), to the same."""
         hours = u.shape[1]
-        recent, h = state.reshape(-1, self.k - 1 + self.n, self.e).split([self.k - 1, self.n], 1)
+        held = state.reshape(-1, self.k - 1 + self.n, self.e)
+        recent, h = torch.split(held, [self.k - 1, self.n], dim=1)
         x, z = self.in_proj(u).chunk(2, dim=-1)  # (b, l, e) each
 
         padded = torch.cat([recent, x], dim=1)  # (b, k - 1 + l, e)

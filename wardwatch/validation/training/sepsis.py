@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from msgspec.structs import replace
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from wardwatch.clinical.arrays import Floats
 from wardwatch.errors import WardwatchError
@@ -14,28 +13,31 @@ from wardwatch.models.calibration import fit_line, most_useful_threshold
 from wardwatch.models.engines import Trees
 from wardwatch.models.features import Scaler
 from wardwatch.models.mamba import Mamba
-from wardwatch.models.metrics import LEAD_HOURS, flag_gain
+from wardwatch.models.metrics import flag_gain
 from wardwatch.models.profile import Calibration, logistic, logit
 from wardwatch.models.sepsis import NETWORK, TREES, SepsisSettings
-from wardwatch.models.sepsis_inputs import FEATURES, HOURLY_FEATURES, SepsisInputs
+from wardwatch.models.sepsis_inputs import FEATURES, SepsisInputs
 from wardwatch.validation.training import sepsis_report
 from wardwatch.validation.training.gather import Hours, gather
-from wardwatch.validation.training.networks import export_step, fit_network, run_network
+from wardwatch.validation.training.networks import export_step, run_network
 from wardwatch.validation.training.run import Run
-from wardwatch.validation.training.sepsis_examples import Examples, gather_examples
+from wardwatch.validation.training.sepsis_examples import Examples, gather_examples, labelled
+from wardwatch.validation.training.sepsis_methods.comparison import compare
+from wardwatch.validation.training.sepsis_methods.options import chosen_options
+from wardwatch.validation.training.sepsis_network import WIDTH, fit_mamba, new_mamba
 from wardwatch.validation.training.trees import fit_trees
 
 ROUNDS, TREE_SHAPE = 480, {"max_depth": 7, "min_child_weight": 20}
-EPOCHS = 6
-# The Mamba also learns longer horizons, which steadies it. Hours: weight in the loss.
-HORIZONS = {LEAD_HOURS: 1, 12: 1, 24: 0.5}
-WELL_SHARE = 0.2  # of never-septic stays are drawn for each epoch, and weighted back up
 NETWORK_SHARE = 0.2
 ALERT_SHARE, URGENT_SHARE = 0.04, 0.01  # of never-septic hours lie above these thresholds
 
 
 def train(run: Run) -> None:
-    fit(run, gather_examples(run))
+    options, run = chosen_options(run), labelled(run)
+    if options.method == "rolling":
+        fit(run, gather_examples(run))
+    else:
+        compare(run, options)
 
 
 def fit(run: Run, examples: Examples) -> None:
@@ -47,7 +49,7 @@ def fit(run: Run, examples: Examples) -> None:
     scaler, mamba, outputs = _fit_mamba(examples, run.seed)
 
     settings = SepsisSettings(kalman, scaler, NETWORK_SHARE, float(outputs.mean()))
-    files = {TREES: trees, NETWORK: export_step(mamba, len(HOURLY_FEATURES))}
+    files = {TREES: trees, NETWORK: export_step(mamba, WIDTH)}
     data = {"sources": [source.name for source in run.sources], "credit": run.credit, **cases}
     bundle = Bundle.assemble("sepsis", [f.name for f in FEATURES], settings, files, data)
     tuning = examples.hours.where(~examples.training)
@@ -83,36 +85,17 @@ def _fit_trees(examples: Examples, columns: slice | list[int], seed: int) -> byt
 
 def _fit_mamba(examples: Examples, seed: int) -> tuple[Scaler, Mamba, Floats]:
     """Also gives its outputs for the tuning hours."""
-    hours, width = examples.hours, len(HOURLY_FEATURES)
-    scaler = Scaler.fit(hours.features[np.flatnonzero(examples.training)[::10], :width])
-    inputs, mamba = _scaled(scaler, hours), Mamba(width, len(HORIZONS), layers=1, dropout=0.25)
-    septic, chance = ~np.isnan(examples.after_onset), np.random.default_rng(seed)
-    horizons = np.array(list(HORIZONS))
-    targets, offsets, weights = (
-        torch.tensor(columns, dtype=torch.float32)
-        for columns in (
-            examples.after_onset[:, None] >= -horizons,
-            examples.offset[:, None] + 0.7 * np.log(horizons / LEAD_HOURS),
-            np.outer(np.where(septic, 1, 1 / WELL_SHARE), list(HORIZONS.values())),
-        )
-    )
-
-    def loss(outputs: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
-        log_odds = outputs + offsets[rows]
-        return binary_cross_entropy_with_logits(log_odds, targets[rows], weights[rows])
-
+    hours = examples.hours
+    scaler = Scaler.fit(hours.features[np.flatnonzero(examples.training)[::10], :WIDTH])
+    inputs, mamba = _scaled(scaler, hours), new_mamba()
     training = [span for span in hours.spans if examples.training[span.start]]
-    epochs = [
-        [span for span in training if septic[span.start] or chance.random() < WELL_SHARE]
-        for _ in range(EPOCHS)
-    ]
-    fit_network(mamba, inputs, epochs, loss, None, seed, learning_rate=3e-3)
+    fit_mamba(mamba, inputs, training, examples.after_onset, examples.offset, seed)
     tuning = [span for span in hours.spans if not examples.training[span.start]]
     return scaler, mamba, run_network(mamba, inputs, tuning)[:, 0]
 
 
 def _scaled(scaler: Scaler, hours: Hours) -> Floats:
-    return scaler(hours.features[:, : len(HOURLY_FEATURES)])
+    return scaler(hours.features[:, :WIDTH])
 
 
 def _profiles(version: str, examples: Examples, outputs: Floats) -> dict[str, Calibration]:

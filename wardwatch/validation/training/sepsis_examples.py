@@ -6,7 +6,7 @@ telling the time, it is trained against the log-odds of the hour's base rate as 
 
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
@@ -22,6 +22,7 @@ from wardwatch.models.kalman import Kalman, learn_kalman
 from wardwatch.models.metrics import LAST_HOUR, LEAD_HOURS
 from wardwatch.models.sepsis_inputs import SepsisInputs
 from wardwatch.simulator.history import History
+from wardwatch.validation.labels.sepsis import SEPSIS, only_labelled
 from wardwatch.validation.training.gather import Hours, gather
 from wardwatch.validation.training.habits import elsewhere
 from wardwatch.validation.training.run import Run
@@ -69,6 +70,15 @@ class Examples:
                     f"{stays - cases} without, and needs {least} of each"
                 )
         return counts
+
+
+def labelled(run: Run) -> Run:
+    """The run, on only those stays that are known to be free of sepsis or have a dated onset."""
+
+    def is_dated(history: History) -> bool:
+        return all(o.time for o in history.outcomes if o.name == SEPSIS and o.value)
+
+    return replace(run, read=lambda path: only_labelled(filter(is_dated, run.read(path))))
 
 
 def gather_examples(run: Run) -> Examples:
