@@ -1,0 +1,1 @@
+"""Comparisons of methods, judged by patient-grouped cross-validation. They need `[train]`."""

@@ -1,0 +1,190 @@
+"""Ways to build the sepsis forecast. Each gives its outputs for a split's judged hours.
+
+The trees are a smaller edition of the shipped ones, so that a variant takes seconds and not
+minutes. All see the same sample of hours, which leaves the idea as the only difference.
+"""
+
+import copy
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+import xgboost
+
+from wardwatch.clinical.arrays import Bools, Floats
+from wardwatch.models.features import Scaler
+from wardwatch.models.mamba import Mamba
+from wardwatch.models.metrics import flag_gain
+from wardwatch.models.profile import logistic
+from wardwatch.models.sepsis_inputs import FEATURES
+from wardwatch.validation.experiments.pretraining import pretrain
+from wardwatch.validation.experiments.split import Split
+from wardwatch.validation.training.networks import run_network
+from wardwatch.validation.training.sepsis_network import HORIZONS, WIDTH, fit_mamba, new_mamba
+from wardwatch.validation.training.trees import PARAMETERS
+
+ROUNDS, SHAPE = 200, PARAMETERS | {"eta": 0.06, "min_child_weight": 20}
+FAR_HOURS_KEPT = 0.1  # of those more than a day before any onset, and weighted back up
+NETWORK_SHARE = 0.2
+_RISING = (
+    *(f"{v}.{a}" for v in ("heart_rate", "resp_rate") for a in ("last", "min_6h", "max_6h")),
+    *("temperature.max_6h", "temperature.max_24h", "shock_index", "organ_points", "sirs"),
+    *(f"{code}.last" for code in ("lactate", "bun", "bilirubin", "fio2")),
+)
+_FALLING = tuple(f"{v}.{a}" for v in ("sbp", "map", "spo2") for a in ("min_6h", "min_24h"))
+_MONOTONE = tuple((f.name in _RISING) - (f.name in _FALLING) for f in FEATURES)
+
+
+class Workbench:
+    """One split, and the parts fitted to it that several variants share."""
+
+    def __init__(self, split: Split) -> None:
+        self.split, self.after_onset = split, split.examples.after_onset
+        self._near = self.after_onset >= -max(HORIZONS)
+        drawn = np.random.default_rng(split.seed).random(len(self._near)) < FAR_HOURS_KEPT
+        self._sampled = self._near | drawn
+        self.sample = self._sampled & split.originals
+
+    def trees(
+        self,
+        targets: Floats | None = None,
+        *,
+        without: Sequence[str] = (),
+        extra: Floats | None = None,
+        copies: bool = False,
+        rounds: int = ROUNDS,
+        **shape: Any,
+    ) -> Callable[[Bools], Floats]:
+        """Targets lie between 0 and 1. Features whose names hold a word `without` are left out."""
+        split = self.split
+        left_out = [any(word in feature.name for word in without) for feature in FEATURES]
+
+        def features(rows: Bools) -> Floats:
+            own = split.features(rows)
+            own[:, left_out] = np.nan
+            return own if extra is None else np.hstack([own, extra[rows]])
+
+        rows = self._sampled & split.learnt if copies else self.sample
+        matrix = xgboost.QuantileDMatrix(
+            features(rows),
+            (split.examples.labels if targets is None else targets)[rows],
+            weight=np.where(self._near[rows], 1, 1 / FAR_HOURS_KEPT),
+            base_margin=split.offset[rows],
+            max_bin=SHAPE["max_bin"],
+        )
+        model = xgboost.train(SHAPE | shape | {"seed": split.seed}, matrix, rounds)
+        return lambda rows: np.asarray(model.inplace_predict(features(rows), predict_type="margin"))
+
+    def judged_trees(self, targets: Floats | None = None, **choices: Any) -> Floats:
+        return self.trees(targets, **choices)(self.split.judged)
+
+    @cached_property
+    def plain_trees(self) -> Floats:
+        """For the sampled and the judged hours."""
+        outputs, rows = np.zeros(len(self.sample)), self.sample | self.split.judged
+        outputs[rows] = self.trees()(rows)
+        return outputs
+
+    @cached_property
+    def mamba(self) -> Floats:
+        """For every hour learnt from or judged."""
+        torch.manual_seed(self.split.seed)
+        return self._fitted(new_mamba(), self.split.originals | self.split.judged)
+
+    @property
+    def blend(self) -> Floats:
+        return (1 - NETWORK_SHARE) * self.plain_trees + NETWORK_SHARE * self.mamba
+
+    def pretrained_mamba(self) -> Floats:
+        mamba = copy.deepcopy(self._pretrained)
+        mamba.head[-1] = new_mamba().head[-1]
+        return self._fitted(mamba, self.split.judged)[self.split.judged]
+
+    def mamba_state(self) -> Floats:
+        """What its head reads. It has seen no labels, so trees cannot overrate it in training."""
+        encoder = copy.deepcopy(self._pretrained)
+        encoder.head[-1] = torch.nn.Identity()
+        return self._run(encoder, self._inputs(), self.split.originals | self.split.judged)
+
+    @cached_property
+    def _scaler(self) -> Scaler:
+        return Scaler.fit(self.split.features(self.sample & ~self._near, WIDTH))
+
+    @cached_property
+    def _pretrained(self) -> Mamba:
+        return pretrain(self.split, self._scaler)
+
+    def _inputs(self) -> Floats:
+        return self._scaler(self.split.features(np.ones(len(self.sample), bool), WIDTH))
+
+    def _fitted(self, mamba: Mamba, rows: Bools) -> Floats:
+        split, inputs = self.split, self._inputs()
+        stays = split.stays(split.originals)
+        torch.manual_seed(split.seed)
+        fit_mamba(mamba, inputs, stays, self.after_onset, split.offset, split.seed)
+        return self._run(mamba, inputs, rows)[:, 0]
+
+    def _run(self, mamba: Mamba, inputs: Floats, rows: Bools) -> Floats:
+        found = run_network(mamba, inputs, self.split.stays(rows))
+        outputs = np.zeros((len(rows), found.shape[1]), np.float32)
+        outputs[rows] = found
+        return outputs
+
+
+def _utility_gain(bench: Workbench) -> Floats:
+    """Scaled to lie between 0 and 1, so that it too can be fitted against the base rate."""
+    gain = flag_gain(bench.after_onset)
+    return bench.judged_trees((gain - gain.min()) / np.ptp(gain))
+
+
+def _horizons(bench: Workbench) -> Floats:
+    within = bench.after_onset[:, None] >= -np.array(list(HORIZONS))
+    return bench.judged_trees(np.average(within, axis=1, weights=list(HORIZONS.values())))
+
+
+def _distilled(bench: Workbench) -> Floats:
+    taught = logistic(bench.blend + bench.split.offset)
+    return bench.judged_trees(taught, rounds=ROUNDS // 2, eta=0.15, reg_lambda=10)
+
+
+class Variant(NamedTuple):
+    idea: str
+    outputs: Callable[[Workbench], Floats]
+
+
+REFERENCE = "trees"
+VARIANTS = {
+    REFERENCE: Variant("The reference", lambda b: b.plain_trees[b.split.judged]),
+    "utility-gain": Variant("Regress on what flagging gains", _utility_gain),
+    "horizons": Variant("Onset within 6, 12 and 24 h as one graded target", _horizons),
+    "copies": Variant(
+        "Add copies with channels dropped and charting thinned",
+        lambda b: b.judged_trees(copies=True),
+    ),
+    "no-kalman": Variant(
+        "Without Kalman level, trend and innovation", lambda b: b.judged_trees(without=[".kalman"])
+    ),
+    "no-baseline": Variant(
+        "Without deviation from the patient's own baseline",
+        lambda b: b.judged_trees(without=[".drift", ".over_"]),
+    ),
+    "no-habits": Variant(
+        "Without how lately and how often things were measured",
+        lambda b: b.judged_trees(without=[".freshness", ".rate"]),
+    ),
+    "monotone": Variant(
+        "Monotone constraints", lambda b: b.judged_trees(monotone_constraints=_MONOTONE)
+    ),
+    "mamba": Variant("The Mamba alone", lambda b: b.mamba[b.split.judged]),
+    "blend": Variant("Trees and Mamba, 4 to 1", lambda b: b.blend[b.split.judged]),
+    "distilled": Variant("Half as many trees, taught by the blend", _distilled),
+    "pretrained": Variant(
+        "The Mamba alone, after next-hour pre-training", Workbench.pretrained_mamba
+    ),
+    "mamba-state": Variant(
+        "The pre-trained Mamba's state as tree inputs",
+        lambda b: b.judged_trees(extra=b.mamba_state()),
+    ),
+}
