@@ -193,7 +193,8 @@ parts there are. Intervals and tests allow for a patient's hours being alike.
 
 - It learnt from intensive care, where low pressure is common. Calibrate it before use on a ward.
 - Most episodes are of low pressure, and many follow an earlier one. The highest risks, and so the
-  alerts, mostly fall on patients who are already at the limit. The flag comes earlier.
+  alerts, mostly fall on patients who are already at the limit. A first slide in pressure raises
+  the risk, but may not be flagged until the pressure is low.
 - The commonest kind sets the figure. For a rarer kind, read its own part: the figure can rank such
   patients worse than NEWS2 does.
 - Inside an episode the figure is the chance that it goes on or comes back. That is not scored.

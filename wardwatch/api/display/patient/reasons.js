@@ -4,6 +4,7 @@ import { percent, reading } from "../clinical/figures.js";
 import { h } from "../core/dom.js";
 import { clock, counted, seconds, sentence } from "../core/format.js";
 import { spoken } from "../shell/marks.js";
+import { workings } from "./workings.js";
 
 const MOST_BARS = 6;
 const LEAST_SCALE = 0.5; // log-odds, so that slight pushes look slight
@@ -27,6 +28,7 @@ export function reasons(patient, visit, row) {
       explanation && h("span.axis", null, h("span", null, "lowers"), h("span", null, "raises")),
     ),
     explanation ? bars(explanation.reasons) : h("p.quiet", null, absent),
+    explanation && workings(explanation),
   );
 }
 
