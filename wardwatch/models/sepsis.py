@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from types import MappingProxyType
 
-import numpy as np
 from msgspec import Struct
 
 from wardwatch.clinical.arrays import Floats
