@@ -15,6 +15,7 @@ from wardwatch.models.catalogue import FORECASTS, SHIPPED, load_bundles
 from wardwatch.models.frame import NOTHING_CARRIED, PATIENT, Frame
 from wardwatch.models.profile import logit
 from wardwatch.stream.monitor import Monitor
+from wardwatch.stream.monitor.wording import _OTHER_INPUTS
 
 STAYS, HOURS = 48, 14
 ILLNESS = {  # how far each lies from its typical value in the sickest
@@ -111,15 +112,16 @@ def test_a_batch_equals_one_stay_at_a_time(forecaster):
 
 
 def test_memory_keeps_its_size_and_stays_bounded(forecaster):
+    """The same day over and over: by day 20 it has settled, where a count would go on to double."""
     values, patient = chart(hours=24, stays=4)
-    frames = frames_of(np.tile(values, (20, 1, 1)), patient)
-    early, late = remembered(forecaster, frames[:120]), remembered(forecaster, frames)
+    frames = frames_of(np.tile(values, (40, 1, 1)), patient)
+    early, late = remembered(forecaster, frames[:480]), remembered(forecaster, frames)
     assert late.shape == (4, len(forecaster.first_memory))
     assert late.dtype == forecaster.first_memory.dtype == np.float32
     if not forecaster.last_hour:  # one that stops is never stepped this far
         assert np.allclose(early, late, rtol=0.1, atol=0.1, equal_nan=True)
         assert forecaster.predict(frames[-1], late) == pytest.approx(
-            forecaster.predict(frames[119], early), abs=0.05
+            forecaster.predict(frames[479], early), abs=0.05
         )
 
 
@@ -157,7 +159,7 @@ def test_the_attribution_adds_up_to_the_prediction(forecaster):
     shared = attributed(forecaster, *chart())
     total = shared.baseline + shared.weights.sum(axis=1)
     assert total == pytest.approx(predicted(forecaster, *chart()), abs=1e-3)
-    assert set(shared.inputs) <= {*CONCEPTS, *PATIENT, "earlier_course"}
+    assert set(shared.inputs) <= {*CONCEPTS, *PATIENT, *_OTHER_INPUTS}  # each has words
 
 
 def test_removing_the_top_reasons_moves_the_risk_more_than_removing_others(forecaster):
