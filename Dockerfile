@@ -6,7 +6,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /opt/wardwatch
-RUN pip install --no-cache-dir "/opt/wardwatch[kafka]" \
+RUN pip install --no-cache-dir -c /opt/wardwatch/constraints.txt "/opt/wardwatch[kafka]" \
     && useradd --uid 10001 --create-home wardwatch \
     && install --directory --owner wardwatch --mode 700 /data
 

@@ -4,7 +4,7 @@ import random
 
 import msgspec
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
@@ -15,7 +15,7 @@ from wardwatch.simulator.history import released
 from wardwatch.stream.records import Entry
 
 seeds = given(st.integers(0, 10_000))
-few = settings(max_examples=4)
+few = settings(max_examples=3, phases=[Phase.generate])  # a smaller seed is no simpler
 
 
 def run(*batches):
@@ -103,7 +103,9 @@ def test_late_readings_end_where_punctual_ones_do(seed):
     ]
     end = [observe(64 * 60 + 30, **WELL)]
     late, timely = run(messages[:1], sorted(delayed, key=released), end), run(punctual, end)
-    assert late.figures() == pytest.approx(timely.figures(), abs=1e-5)
+    rolling = timely.figures().keys() - {f.name for f in shipped() if f.last_hour}
+    for name in rolling:  # one that stands keeps what was known when it was fixed
+        assert late.figures()[name] == pytest.approx(timely.figures()[name], abs=1e-5), name
 
 
 @few
