@@ -1,8 +1,6 @@
 """Which forecasts exist, and loading them with a site's profile."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Protocol
 
 from wardwatch.errors import WardwatchError
 from wardwatch.models.blood_culture import BloodCulture
@@ -10,25 +8,17 @@ from wardwatch.models.bundle import MANIFEST, Bundle
 from wardwatch.models.deterioration import Deterioration
 from wardwatch.models.forecaster import Forecaster
 from wardwatch.models.mortality import Mortality
-from wardwatch.models.profile import Calibration, read_profile
+from wardwatch.models.profile import read_profile
 from wardwatch.models.sepsis import Sepsis
-
-
-class Kind(Protocol):
-    """A forecaster's class."""
-
-    name: str
-    landmarks: Mapping[str, tuple[int, ...]]
-
-    def __call__(self, bundle: Bundle, calibration: Calibration) -> Forecaster: ...
-
+from wardwatch.models.urb65 import Urb65
 
 SHIPPED = Path(__file__).parent / "bundles"
-FORECASTS: dict[str, Kind] = {
+FORECASTS: dict[str, type[Forecaster]] = {
     "sepsis": Sepsis,
     "deterioration": Deterioration,
     "blood_culture": BloodCulture,
     "mortality": Mortality,
+    "urb65": Urb65,
 }
 
 

@@ -52,7 +52,7 @@ class Mortality(Forecaster):
     last_hour = LAST_HOUR
 
     def __init__(self, bundle: Bundle, calibration: Calibration) -> None:
-        self.version, self.calibration = bundle.manifest.version, calibration
+        super().__init__(bundle, calibration)
         self._settings = bundle.settings(MortalitySettings, [f.name for f in FEATURES])
         files, strata = bundle.files, list(enumerate(self._settings.strata))
         self._trees = [WalkedTrees(files[TREES.format(number)]) for number, _ in strata]

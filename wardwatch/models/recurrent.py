@@ -9,13 +9,24 @@ Cell = Literal["gru", "lstm"]
 
 
 class Recurrent(nn.Module):
-    """One recurrent layer between a perceptron and a head that sees both. It starts from zeros."""
+    """One recurrent layer between a perceptron and a head that sees both. It starts from zeros.
+
+    `fade` is the share of its state lost each hour. Without it, some units creep on for weeks, far
+    beyond the stays that it learnt from, and become a clock.
+    """
 
     def __init__(
-        self, inputs: int, outputs: int = 1, cell: Cell = "gru", d: int = 32, dropout: float = 0.1
+        self,
+        inputs: int,
+        outputs: int = 1,
+        cell: Cell = "gru",
+        d: int = 32,
+        dropout: float = 0.1,
+        fade: float = 0,
     ) -> None:
         super().__init__()
         self.state_size = d if cell == "gru" else 2 * d
+        self.kept = 1 - fade
         self.dropout = nn.Dropout1d(dropout)
         self.embed = nn.Linear(inputs, d)
         self.cell = nn.GRUCell(d, d) if cell == "gru" else nn.LSTMCell(d, d)
@@ -27,6 +38,8 @@ class Recurrent(nn.Module):
         x = nn.functional.silu(self.embed(self.dropout(inputs.mT).mT))  # (b, l, d)
         hidden = []
         for hour in x.unbind(1):
+            if self.kept < 1:
+                state = self.kept * state
             if isinstance(self.cell, nn.GRUCell):
                 state = self.cell(hour, state)
             else:

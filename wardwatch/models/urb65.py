@@ -59,7 +59,7 @@ class Urb65(Forecaster):
     landmarks = MappingProxyType({"urb65_day3": (LANDMARK,)})
 
     def __init__(self, bundle: Bundle, calibration: Calibration) -> None:
-        self.version, self.calibration = bundle.manifest.version, calibration
+        super().__init__(bundle, calibration)
         settings = self._settings = bundle.settings(Urb65Settings, [f.name for f in FEATURES])
         self._network = SteppedNetwork(
             Urb65Inputs(), lambda rows: scale(settings.scaler, rows), bundle.files[NETWORK], OUTPUTS

@@ -12,15 +12,16 @@ from torch import Tensor, nn
 from wardwatch.models.recurrent import Cell, Recurrent
 from wardwatch.models.urb65_inputs import FEATURES, LEADS, PARTS, THRESHOLDS
 
+FADE = 1 / 20
 _UREA_POINT = [feature.name for feature in FEATURES].index("bun.point")
 
 
 class Urb65Network(nn.Module):
     """Its outputs are as `urb65.unpack` reads them."""
 
-    def __init__(self, cell: Cell = "gru", d: int = 48, dropout: float = 0.0) -> None:
+    def __init__(self, cell: Cell = "gru", d: int = 48) -> None:
         super().__init__()
-        self.paths = Recurrent(len(FEATURES), len(LEADS) * len(PARTS) * 3, cell, d, dropout)
+        self.paths = Recurrent(len(FEATURES), len(LEADS) * len(PARTS) * 3, cell, d, 0, FADE)
         self.state_size = self.paths.state_size
         self.thresholds = nn.Buffer(torch.from_numpy(THRESHOLDS))
         self.points = nn.Sequential(nn.Linear(3 * len(PARTS) + 1, 24), nn.SiLU(), nn.Linear(24, 4))

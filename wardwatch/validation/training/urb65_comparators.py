@@ -19,7 +19,7 @@ from wardwatch.validation.training.networks import fit_network
 from wardwatch.validation.training.urb65_fit import Futures
 
 SAME, TABLE = "Same as now", "Table of transitions"
-TREE_SPANS, PAPER_SPANS, PAPER_EPOCHS = 100_000, 20_000, 2
+TREE_SPANS, PAPER_SPANS, PAPER_EPOCHS = 100_000, 12_000, 2
 _NAMES = [feature.name for feature in FEATURES]
 _LAST = [_NAMES.index(f"{part}.last") for part in PARTS]
 _SURE = np.eye(SCORES)
