@@ -76,7 +76,7 @@ def _from(values: Floats, limits: tuple[float, ...]) -> Floats:
 @cache
 def _edges(limits: tuple[float, ...]) -> Floats:
     # The allowance keeps a limit that was stored as float32, or converted, in its own band.
-    return np.array(limits) * (1 - 1e-6)
+    return np.array([limit * (1 - 1e-6) for limit in limits])
 
 
 def _below(values: Floats, limits: tuple[float, ...]) -> Floats:

@@ -103,7 +103,7 @@ class BloodCulture(Forecaster):
     trigger = DRAWN
 
     def __init__(self, bundle: Bundle, calibration: Calibration) -> None:
-        self.version, self.calibration = bundle.manifest.version, calibration
+        super().__init__(bundle, calibration)
         self._settings = bundle.settings(BloodCultureSettings, [f.name for f in FEATURES])
         self._trees = Trees(bundle.files[TREES])
         self.first_memory = np.zeros(0, np.float32)

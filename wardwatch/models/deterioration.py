@@ -45,7 +45,7 @@ class Deterioration(Forecaster):
     needs_at_least = 3
 
     def __init__(self, bundle: Bundle, calibration: Calibration) -> None:
-        self.version, self.calibration = bundle.manifest.version, calibration
+        super().__init__(bundle, calibration)
         settings = bundle.settings(DeteriorationSettings, [feature.name for feature in INPUTS])
         self._settings = settings
         self._network = SteppedNetwork(

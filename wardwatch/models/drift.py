@@ -100,7 +100,7 @@ class Signal(Struct, dict=True):
         if self.is_rate:
             levels = usual.mean(), now.mean()
             size = np.log(max(*levels, 1e-9) / max(min(levels), 1e-9)) / np.log(RATE_RATIO)
-            sure &= np.count_nonzero(usual if test.value < 0 else now) >= FEWEST_PATIENTS
+            sure &= int(np.count_nonzero(usual if test.value < 0 else now)) >= FEWEST_PATIENTS
         else:
             levels, size = (np.median(usual), np.median(now)), abs(test.value) / LEVEL_SHIFT
         if size < 0.5:

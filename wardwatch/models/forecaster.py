@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import ClassVar, Self
 
 from wardwatch.clinical.arrays import Floats
+from wardwatch.models.bundle import Bundle
 from wardwatch.models.frame import Frame
 from wardwatch.models.profile import Calibration
 
@@ -50,6 +51,9 @@ class Forecaster(ABC):
         twin.name, twin.shadow = f"{self.name}.shadow", self.name
         twin.alert_kind, twin.landmarks = None, {}
         return twin
+
+    def __init__(self, bundle: Bundle, calibration: Calibration) -> None:
+        self.version, self.calibration = bundle.manifest.version, calibration
 
     @abstractmethod
     def remember(self, frame: Frame, memory: Floats) -> Floats:

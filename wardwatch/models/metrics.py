@@ -14,7 +14,7 @@ def auroc(labels: Bools, scores: Floats) -> float:
     negatives, positives = np.sort(scores[~labels]), scores[labels]
     if not negatives.size or not positives.size:
         return np.nan
-    below = sum(negatives.searchsorted(positives, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    below = sum(negatives.searchsorted(positives, side) for side in ("left", "right"))
     return float(np.mean(below) / 2 / negatives.size)
 
 

@@ -37,7 +37,7 @@ class Sepsis(Forecaster):
     landmarks = MappingProxyType({"sepsis_landmark": (6, 12, 18, 24)})
 
     def __init__(self, bundle: Bundle, calibration: Calibration) -> None:
-        self.version, self.calibration = bundle.manifest.version, calibration
+        super().__init__(bundle, calibration)
         self._settings = bundle.settings(SepsisSettings, [feature.name for feature in FEATURES])
         self._inputs = SepsisInputs(self._settings.kalman)
         self._trees = WalkedTrees(bundle.files[TREES])

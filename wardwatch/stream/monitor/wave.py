@@ -31,7 +31,7 @@ class Wave(NamedTuple):
     def joined(self, other: "Wave") -> "Wave":
         if not self.entries:
             return other
-        arrays = map(np.concatenate, zip(self[1:], other[1:], strict=True))
+        arrays: list[Any] = [np.concatenate(pair) for pair in zip(self[1:], other[1:], strict=True)]
         return Wave(self.entries + other.entries, *arrays)
 
     def where(self, keep: Bools) -> "Wave":

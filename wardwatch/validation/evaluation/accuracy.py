@@ -113,7 +113,7 @@ def calibration_curve(judged: Judged, bootstrap: Bootstrap) -> list[Figures]:
 def decision_curve(judged: Judged, rival_flags: Bools) -> Figures:
     """Net benefit of acting on the forecast, on a rival's flag, and on everyone."""
     labels, risks = judged.labels, judged.risks
-    top = max(np.quantile(risks, 0.995), logistic(logit(labels.mean()) + 1.5))
+    top = max(float(np.quantile(risks, 0.995)), float(logistic(logit(labels.mean()) + 1.5)))
     grid = np.linspace(0, min(top, 0.8), 41)[1:]
     policies = {
         "forecast": [risks >= threshold for threshold in grid],

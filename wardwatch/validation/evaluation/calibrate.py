@@ -172,7 +172,8 @@ def _settle(
     searches: Sequence[_Search], replay: Callable[[Sequence[Forecaster]], Cohort]
 ) -> dict[str | None, pl.DataFrame]:
     """Replay until each threshold meets its budget. Gives the last replay's alerts, by kind."""
-    alerts, unsettled = {}, list(searches)
+    alerts: dict[str | None, pl.DataFrame] = {}
+    unsettled = list(searches)
     for _ in range(MOST_REPLAYS):
         if not unsettled:
             break

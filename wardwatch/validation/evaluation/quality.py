@@ -19,7 +19,7 @@ _SELECTIVE = ("troponin_i", "troponin_t", "crp", "procalcitonin", "bands", "ck",
 
 def quality(cohort: Cohort, unmapped: Counter[str]) -> Figures:
     summary, people = cohort.summary, cohort.people
-    inputs = {}
+    inputs: dict[str, Figures] = {}
     for code, column in zip(HOURLY, cohort.inputs.T, strict=True):
         values, concept = column[~np.isnan(column)], CONCEPTS[code]
         if concept.kind not in ("vital", "bedside", "lab") or not cohort.recorded[code]:

@@ -119,7 +119,7 @@ def _assess(
     bootstrap, at_risk = Bootstrap(judged.patients), every_hour
     figures |= accuracy.accuracy(judged, bootstrap)
     if name == SEPSIS:
-        onsets = [each[name].onsets if name in each else [] for each in cohort.truths]
+        onsets = [list(each[name].onsets) if name in each else [] for each in cohort.truths]
         after = judged.hour - np.array([min(each, default=np.nan) for each in onsets])[judged.stay]
         figures |= accuracy.utility(judged, after, bootstrap)
         at_risk = judged.where(~(after >= 0))

@@ -56,7 +56,7 @@ def _sepsis(history: History, admit: Admit, hours: int) -> Truth | None:
 
 def _deterioration(history: History, admit: Admit, hours: int) -> Truth:
     labels = deterioration_labels(history)
-    onsets = _starts(labels.inside.any(axis=1))
+    onsets = _starts(labels.inside.sum(axis=1) > 0)
     return Truth(labels.positive, labels.scored, onsets[onsets > 1])
 
 

@@ -57,9 +57,8 @@ def match(cohort: Cohort, judged: Judged, name: str, target: Target, kind: str) 
     known = np.isin(stay, judged.stay)
     if target.hourly:
         known = np.isin(stay << 32 | hour, judged.stay << 32 | judged.hour)
-    return Alerting(
-        stay, known & true, known & ~true, *(events[c].to_numpy() for c in events.columns), first
-    )
+    event_stay, onset = events["stay"].to_numpy(), events["onset"].to_numpy()
+    return Alerting(stay, known & true, known & ~true, event_stay, onset, first)
 
 
 def detection(cohort: Cohort, judged: Judged, target: Target, found: Alerting) -> Figures:

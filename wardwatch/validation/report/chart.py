@@ -36,7 +36,8 @@ class Axis:
         return cls("", {float(row): name for row, name in enumerate(names)}, len(names) - 0.5, -0.5)
 
     def share(self, values: ArrayLike) -> Floats:
-        return ((np.asarray(values, float) - self.low) / (self.high - self.low)).clip(0, 1)
+        shares: Floats = (np.asarray(values, float) - self.low) / (self.high - self.low)
+        return shares.clip(0, 1)
 
 
 class Chart:

@@ -57,7 +57,7 @@ def curves(cohort: Cohort, found: Assessment) -> tuple[Chart, Chart]:
     precision = Chart(
         "How often is a flag right?",
         caught,
-        Axis.around("Flags that are right (PPV)", 0, top, True),
+        Axis.around("Flags that are right (PPV)", 0, float(top), True),
     )
     roc.line([0, 1], [0, 1], "guide")
     precision.level(found.figures["prevalence"], "guide", "Chance")
