@@ -84,9 +84,9 @@ class Archive:
     def add_hour(self, hour: Hour) -> bool:
         added = self._run(
             "INSERT INTO hours VALUES (?1, ?2, ?3) ON CONFLICT (stay, hour) DO UPDATE SET body = "
-            "json_set(body, '$.values', json_extract(?3, '$.values'), '$.revised', json('true')) "
-            "WHERE ?4",
-            (hour.stay, hour.hour, _text(hour), hour.revised),
+            "json_set(body, '$.values', json_extract(?3, '$.values'), '$.revised', json('true'), "
+            "'$.revision', ?5) WHERE ?4 AND ?5 >= ifnull(json_extract(body, '$.revision'), 0)",
+            (hour.stay, hour.hour, _text(hour), hour.revised, hour.revision),
         )
         return added.rowcount > 0 and not hour.revised
 

@@ -129,6 +129,7 @@ class Hour(Record, tag="hour", kw_only=True):
     figures: dict[str, Figure] = {}
     shadows: dict[str, Figure] = {}  # candidates' forecasts, which no display is sent
     revised: bool = False
+    revision: int = 0  # of two revisions of an hour, the higher is the later
 
 
 class Audit(Record, tag="audit", kw_only=True):

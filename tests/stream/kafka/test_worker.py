@@ -2,6 +2,7 @@ import asyncio
 import json
 import time
 from contextlib import closing, suppress
+from datetime import UTC, datetime, timedelta
 from random import Random
 
 import pytest
@@ -17,6 +18,7 @@ from wardwatch.stream.kafka.changelog import Changelog, Checkpoint
 from wardwatch.stream.kafka.cluster import partition_of
 from wardwatch.stream.kafka.log import Outgoing, Writer, patiently
 from wardwatch.stream.monitor import Monitor
+from wardwatch.stream.view import View
 from wardwatch.validation.kafka.rig import Rig
 
 pytestmark = pytest.mark.kafka
@@ -83,6 +85,21 @@ def test_a_checkpoint_spares_the_work_and_a_discharge_removes_the_state(rig):
     (marker,) = rig.saved_stays()
     assert len(marker) < 200
     assert len(rig.records("changelog")) == 1
+
+
+def test_a_woken_workers_stale_revision_of_an_hour_does_not_replace_a_later_one(rig):
+    start = datetime(2027, 1, 1, tzinfo=UTC)
+
+    def at(minutes, message):
+        return message | {"time": (start + timedelta(minutes=minutes)).isoformat()}
+
+    put(rig, at(0, admit("a", simulated=True)), at(70, observe("a", heart_rate=80)))
+    put(rig, at(30, observe("a", lactate=1)), at(30, observe("a", sodium=140)))
+    work(rig)
+    work(rig, rig.records("messages")[:-1])
+    with closing(View(":memory:")) as view:
+        view.apply(rig.published("forecasts"))
+        assert view.hours("a")[0].values == {"lactate": 1, "sodium": 140}
 
 
 def test_a_producer_cannot_answer_an_alert_or_move_everyones_clock(rig):

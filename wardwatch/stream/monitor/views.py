@@ -140,7 +140,12 @@ def revised_hour(stays: Stays, row: int, hour: int) -> Hour:
     (values,) = central_values(stays, np.array([row]), np.array([hour])).tolist()
     end = to_time(stays.origin[row] + HOUR * (hour + 1))
     return Hour(
-        stay=stays.name(row), time=end, hour=hour + 1, values=_measured(values), revised=True
+        stay=stays.name(row),
+        time=end,
+        hour=hour + 1,
+        values=_measured(values),
+        revised=True,
+        revision=int(stays.version[row] + stays.messages[row]),  # any message raises one of them
     )
 
 
