@@ -53,7 +53,8 @@ def test_producer_worker_and_server_all_work_over_tls(rig, secure, tmp_path, way
 @pytest.mark.parametrize(
     ("wrong", "cause"),
     [
-        ({"password": "wrong"}, "(?i)authentication"),
+        # The broker hangs up as it refuses, and over TLS the client may see that first.
+        ({"password": "wrong"}, "(?i)authentication|socket disconnected.*SASL settings"),
         ({"ca_file": None, "tls": True}, "(?i)certificate"),
     ],
 )

@@ -3,7 +3,8 @@
 import copy
 import logging
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
@@ -19,6 +20,17 @@ PIECE_HOURS, PIECES_PER_BATCH = 60, 64
 Loss = Callable[[Tensor, Tensor], Tensor]
 
 
+@contextmanager
+def _flushing_denormals() -> Iterator[None]:
+    """Decaying states are several times slower without. It changes all arithmetic, so it ends."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_flushing_denormals()
 def fit_network(
     network: nn.Module,
     inputs: Floats,
@@ -37,7 +49,6 @@ def fit_network(
     Only the network goes to `device`, and it comes back: `loss` always works on the CPU.
     """
     network.to(device)
-    torch.set_flush_denormal(True)  # decaying states are otherwise several times slower
     chance = np.random.default_rng(seed)
     schedule = [_shuffled_batches(spans, chance) for spans in epochs]
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=weight_decay, fused=True)
