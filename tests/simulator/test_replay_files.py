@@ -26,13 +26,16 @@ def test_several_processes_give_what_one_does(tmp_path, monkeypatch):
     histories = [History(f"s{n}", course(n, f"s{n}", hours=12)) for n in range(7)]
     alone = replay_to_parquet(histories, Setup(), tmp_path / "alone")
     monkeypatch.setattr(replay_files, "LOT_STAYS", 2)
+    monkeypatch.setattr(replay_files, "FEW_MESSAGES", 0)
     histories.append(History("bad", [admit("bad", age=-1)]))
     shared = replay_to_parquet(histories, Setup(), tmp_path / "shared")
     assert (shared.hours, shared.alerts) == (alone.hours, alone.alerts)
     assert shared.set_aside == {"malformed": 1}
     for table in ("forecasts.parquet", "alerts.parquet"):
         frames = (pl.read_parquet(tmp_path / run / table) for run in ("alone", "shared"))
-        assert_frame_equal(*frames, abs_tol=1e-4)
+        assert_frame_equal(
+            *(frame.sort("stay", maintain_order=True) for frame in frames), abs_tol=1e-4
+        )
 
 
 def test_a_failed_replay_leaves_no_files(tmp_path):

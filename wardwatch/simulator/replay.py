@@ -20,7 +20,7 @@ from wardwatch.stream.records import Alert, Entry
 
 STAYS_AT_ONCE = 2048
 MESSAGES_AT_ONCE = 2_000_000  # long stays are taken fewer at a time, to bound memory
-_TURN = 32  # messages of each stay in one step
+_TURN = 4096  # messages of each stay in one step
 
 _TIME = pl.Datetime("us", "UTC")
 _TEXT = pl.String()

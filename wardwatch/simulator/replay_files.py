@@ -1,11 +1,12 @@
 """A replay of any size into Parquet files: lot by lot, in bounded memory, on every core."""
 
+import gc
 import os
-from collections import deque
+from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, as_completed, wait
 from functools import cache
-from itertools import chain, islice
+from itertools import chain
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,8 +24,9 @@ from wardwatch.stream.monitor import Monitor
 from wardwatch.stream.rules import Rulebook
 
 TABLES = ("forecasts", "alerts", "rejected")
-LOT_STAYS, LOT_MESSAGES = 2048, 500_000
-LONG_STAY = 64  # messages
+LOT_STAYS, LOT_MESSAGES = 1024, 300_000
+FEW_MESSAGES = 10_000
+LENGTHS = (64, 512)  # of stays, in messages, between one kind of lot and the next
 MOST_WORKERS = 4  # one reader keeps about this many busy
 
 
@@ -47,12 +49,11 @@ def replay_to_parquet(
     on_progress: Callable[[Summary], None] = lambda summary: None,
 ) -> Summary:
     """Each stay's rows are together and in order. The files appear only once they are whole."""
-    _forecasters(setup.models, setup.profile)  # a bad profile should not wait for the reader
     out.mkdir(mode=0o700, parents=True, exist_ok=True)
     total = Summary()
     with TemporaryDirectory(dir=out, prefix=".parts-") as folder:
         scratch = Path(folder)
-        for summary in _replay_lots(_lots(once_each(histories)), setup, scratch, on_progress):
+        for summary in _replay_lots(once_each(histories), setup, scratch, on_progress):
             total.add(summary)
             on_progress(total)
         for table in TABLES:
@@ -63,40 +64,50 @@ def replay_to_parquet(
 
 
 def _lots(histories: Iterable[History]) -> Iterator[list[History]]:
-    """Long stays go apart: a lot takes as many steps as its longest, however few are left."""
-    lots: tuple[list[History], list[History]] = [], []
-    sizes = [0, 0]
+    """Long stays go apart: a lot takes as many rounds as its longest, however few are left."""
+    lots: list[list[History]] = [[] for _ in range(len(LENGTHS) + 1)]
+    sizes = [0] * len(lots)
     for history in histories:
-        long = len(history.messages) > LONG_STAY
-        lots[long].append(history)
-        sizes[long] += len(history.messages)
-        if len(lots[long]) >= LOT_STAYS or sizes[long] >= LOT_MESSAGES:
-            yield lots[long].copy()
-            lots[long].clear()
-            sizes[long] = 0
-    yield lots[0] + lots[1]
+        kind = bisect(LENGTHS, len(history.messages))
+        lots[kind].append(history)
+        sizes[kind] += len(history.messages)
+        if len(lots[kind]) >= LOT_STAYS or sizes[kind] >= LOT_MESSAGES:
+            yield lots[kind]
+            lots[kind], sizes[kind] = [], 0
+    yield from filter(None, reversed(lots))  # the longest would finish last, so they start first
 
 
 def _replay_lots(
-    lots: Iterator[list[History]],
+    histories: Iterator[History],
     setup: Setup,
     scratch: Path,
     on_progress: Callable[[Summary], None],
 ) -> Iterator[Summary]:
-    first = list(islice(lots, 2))
-    if len(first) == 1:  # not worth starting processes for
-        yield _replay_lot(first[0], setup, scratch / "0", on_progress)
+    first, messages = list[History](), 0
+    for history in histories:
+        first.append(history)
+        if (messages := messages + len(history.messages)) > FEW_MESSAGES:
+            break
+    else:  # not worth starting processes for
+        yield _replay_lot(first, setup, scratch / "0", on_progress)
         return
     workers = min(MOST_WORKERS, os.cpu_count() or 1)
-    running: deque[Future[Summary]] = deque()
-    with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
-        for number, lot in enumerate(chain(iter(first), lots)):
+    with ProcessPoolExecutor(workers, get_context("spawn"), gc.set_threshold, (100_000,)) as pool:
+        for _ in range(workers):  # so that they load the models while the first lot is read
+            pool.submit(_warm_up, setup)
+        running: set[Future[Summary]] = set()
+        for number, lot in enumerate(_lots(chain(first, histories))):
             packed = msgspec.msgpack.encode(lot)  # ten times quicker than pickle
-            running.append(pool.submit(_replay_packed, packed, setup, scratch / f"{number:08}"))
+            running.add(pool.submit(_replay_packed, packed, setup, scratch / f"{number:08}"))
             lot.clear()
             if len(running) > workers + 1:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                yield from (future.result() for future in done)
+        yield from (future.result() for future in as_completed(running))
+
+
+def _warm_up(setup: Setup) -> None:
+    _forecasters(setup.models, setup.profile)
 
 
 def _replay_packed(packed: bytes, setup: Setup, part: Path) -> Summary:

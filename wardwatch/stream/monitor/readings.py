@@ -33,7 +33,7 @@ _ADDS_UP = np.array([CONCEPTS[code].kind == "amount" for code in HOURLY])
 _HOLDS = np.array([CONCEPTS[code].kind == "support" for code in HOURLY])
 _MOST = np.minimum(2**16 - 1, (2**31 - 1) // (_SCALE * [CONCEPTS[code].high for code in HOURLY]))
 _EVERY_COLUMN = np.arange(len(HOURLY))
-_PLACES = np.arange(READINGS_KEPT)
+_PLACES = np.arange(READINGS_KEPT)[:, None]
 
 
 def _central(totals: Ints, counts: Ints, columns: Ints) -> Floats:
@@ -47,8 +47,8 @@ def central_values(stays: Stays, rows: Ints, hours: Ints, columns: Ints | None =
     if columns is None:
         cells: Any = (rows, hours % RING_HOURS)
         return _central(stays.totals[cells], stays.counts[cells], _EVERY_COLUMN)
-    cells = (rows[..., None], hours[..., None] % RING_HOURS, columns)
-    return _central(stays.totals[cells], stays.counts[cells], columns)
+    flat = ((rows * RING_HOURS + hours % RING_HOURS) * len(HOURLY))[..., None] + columns
+    return _central(stays.totals.take(flat), stays.counts.take(flat), columns)
 
 
 class Readings:
@@ -133,17 +133,18 @@ class Readings:
     ) -> None:
         """No two of these readings may share both row and concept."""
         stays = self._stays
-        cells = (rows[:, None], _PLACES, concepts[:, None])
-        place = (stays.times[cells] > times[:, None]).sum(axis=1, keepdims=True)
-        shifted = (cells[0], _PLACES - (place < _PLACES), cells[2])
+        # Flat positions, [READINGS_KEPT, readings]: several times quicker than three indices.
+        cells = (rows * READINGS_KEPT + _PLACES) * len(CODES) + concepts
+        place = (stays.times.take(cells) > times).sum(axis=0)
+        shifted = cells - len(CODES) * (place < _PLACES)
         here = place == _PLACES
         for array, new in (
             (stays.times, times),
             (stays.values, values),
             (stays.comparators, comparators),
         ):
-            array[cells] = np.where(here, new[:, None], array[shifted])
-        newest = here[:, 0]
+            array.put(cells, np.where(here, new, array.take(shifted)))
+        newest = here[0]
         heard = rows[newest & _IS_VITAL[concepts]]
         stays.heard[heard] = stays.clock[heard]
         self._tally(rows, times, concepts, values, 1, newest)

@@ -6,13 +6,13 @@ from wardwatch.clinical.arrays import Floats, Ints
 from wardwatch.clinical.sofa import organ_points
 from wardwatch.models.frame import COLUMN
 from wardwatch.stream.monitor.readings import central_values
-from wardwatch.stream.monitor.stays import HOUR, INDEX, Stays
+from wardwatch.stream.monitor.stays import HOUR, INDEX, READINGS_KEPT, Stays
 
 _DRUGS = ("vasopressor", "dopamine", "dobutamine", "epinephrine", "norepinephrine")
 _HIGHEST = (*_DRUGS, "bilirubin", "creatinine")
 _LOWEST = ("platelets", "map", "gcs")
 _CODES = (*_HIGHEST, *_LOWEST)
-_CONCEPTS = np.array([INDEX[code] for code in _CODES])
+_CELLS = np.arange(READINGS_KEPT)[:, None, None] * len(INDEX) + [[INDEX[c]] for c in _CODES]
 _HOURLY = np.array([COLUMN[code] for code in ("map", "gcs", "urine", "vasopressor")])
 _BREATHING = np.array([COLUMN[code] for code in ("pao2", "fio2", "invasive_ventilation")])
 _HOURS_BACK = np.arange(24)
@@ -21,30 +21,33 @@ _FIO2_HOLDS = 4 * HOUR
 
 def live_sofa(stays: Stays, rows: Ints) -> Floats:
     """Points as [stays, organs]."""
-    cells = (rows[:, None], slice(None), _CONCEPTS)
-    times, values = stays.times[cells], stays.values[cells]  # [stays, codes, newest first]
+    cells = _CELLS + rows * stays.times[0].size
+    times, values = (
+        stays.times.take(cells),
+        stays.values.take(cells),
+    )  # [newest first, codes, stays]
     since = stays.clock[rows] - 24 * HOUR
-    recent = times > since[:, None, None]
+    recent = times > since
     # A treatment that was started earlier counts for as long as it runs.
     treatments = slice(len(_DRUGS))
-    recent[:, treatments, 1:] = recent[:, treatments, :-1].copy()
-    recent[:, treatments, 0] = True
+    recent[1:, treatments] = recent[:-1, treatments].copy()
+    recent[0, treatments] = True
     values = np.where(recent, values, np.nan)
-    highest, lowest = np.fmax.reduce(values, axis=2).T, np.fmin.reduce(values, axis=2).T
+    highest, lowest = np.fmax.reduce(values), np.fmin.reduce(values)
     worst = {code: (highest if code in _HIGHEST else lowest)[i] for i, code in enumerate(_CODES)}
 
     # Frequent readings have left the raw few by now, and their hours stand for them.
-    hours = central_values(stays, rows[:, None], stays.hour[rows, None] - _HOURS_BACK, _HOURLY)
+    hours = central_values(stays, rows, stays.hour[rows] - _HOURS_BACK[:, None], _HOURLY)
     for place, code, pick in (
         (0, "map", np.fmin),
         (1, "gcs", np.fmin),
         (3, "vasopressor", np.fmax),
     ):
-        worst[code] = pick(worst[code], pick.reduce(hours[:, :, place], axis=1))
+        worst[code] = pick(worst[code], pick.reduce(hours[:, :, place]))
     urine = hours[:, :, 2]
     # Sparse charting must not pass for a failing kidney.
-    whole_day = (stays.hour[rows] >= 24) & (np.isfinite(urine).sum(axis=1) >= 4)
-    worst["urine_24h"] = np.where(whole_day, np.nansum(urine, axis=1), np.nan)
+    whole_day = (stays.hour[rows] >= 24) & (np.isfinite(urine).sum(axis=0) >= 4)
+    worst["urine_24h"] = np.where(whole_day, np.nansum(urine, axis=0), np.nan)
 
     points = organ_points(worst)
     if (sampled := stays.times[rows, 0, INDEX["pao2"]] > since).any():
