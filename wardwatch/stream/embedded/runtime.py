@@ -33,7 +33,7 @@ from wardwatch.stream.tasks import beside
 from wardwatch.stream.view import View
 
 TICK_SECONDS = 1.0
-GATHER_SECONDS = 0.02  # between steps that nobody waits for, since a step has a fixed cost
+GATHER_SECONDS = 0.05  # between steps that nobody waits for, since a step has a fixed cost
 STOPPED_AFTER = 3.0  # seconds without a tick
 SAVED_AT_ONCE = 100  # stays
 _FAULT_SHOWN_FOR = 60.0

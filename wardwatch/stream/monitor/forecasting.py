@@ -135,7 +135,7 @@ class Forecasting:
         stays.totals[rows, hours % RING_HOURS] = stays.counts[rows, hours % RING_HOURS] = 0
         stays.dirty[rows] = True
 
-    def attribute(self, rows: Ints, number: int) -> list[Account]:
+    def attribute(self, rows: Ints, number: int, detailed: bool) -> list[Account]:
         """One forecast's attribution and details for each row, from the hours behind its value."""
         stays, forecaster = self._stays, self._forecasters[number]
         ends = stays.forecast_hour[rows]
@@ -158,9 +158,11 @@ class Forecasting:
             behind = frames[: length + 1]
             try:
                 shared = forecaster.attribute(behind, own)
-                for frame in behind:
-                    own = forecaster.remember(frame, own)
-                details = forecaster.details(frames[-1], own)
+                details = {}
+                if detailed:
+                    for frame in behind:
+                        own = forecaster.remember(frame, own)
+                    details = forecaster.details(frames[-1], own)
             except Exception as error:
                 self._note(forecaster, error)
                 continue

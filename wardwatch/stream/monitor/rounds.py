@@ -241,7 +241,9 @@ class Rounds:
         moment = self._moment(rows)
         applies = (moment.forecast_statuses[0] != NOT_APPLICABLE) & moment.on_show
         given = np.flatnonzero(applies & ~np.isnan(moment.risks[0])).tolist()
-        explanations = [self._wording.explain(moment, np.array([0]), n)[0] for n in given]
+        explanations = [
+            self._wording.explain(moment, np.array([0]), n, detailed=True)[0] for n in given
+        ]
         time = to_time(moment.now[0])
         self._step.explained.append(
             Explained(stay=asked.stay, time=time, id=asked.id, explanations=explanations)

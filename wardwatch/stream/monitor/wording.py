@@ -69,9 +69,11 @@ class Wording:
             for i, place in enumerate(places.tolist())
         ]
 
-    def explain(self, moment: Moment, places: Ints, number: int) -> list[Explanation]:
+    def explain(
+        self, moment: Moment, places: Ints, number: int, detailed: bool = False
+    ) -> list[Explanation]:
         forecaster, rows = moment.forecasters[number], moment.rows[places]
-        attributions = self._forecasting.attribute(rows, number)
+        attributions = self._forecasting.attribute(rows, number, detailed)
         explanations = []
         for place, row, (shared, details) in zip(places, rows.tolist(), attributions, strict=True):
             weights = zip(shared.inputs, shared.weights.tolist(), strict=True) if shared else ()

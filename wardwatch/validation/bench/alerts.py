@@ -21,7 +21,7 @@ from wardwatch.validation.bench.load import (
 )
 from wardwatch.validation.process import PATIENCE, ServerProcess
 
-BEDS, DISPLAYS, SECONDS = 1000, 200, 10
+BEDS, DISPLAYS, WARM_UP, SECONDS = 1000, 200, 3, 10
 # No pulse alerts at once, even on a fast feed.
 ARREST, KIND = [Value("heart_rate", 0)], "heart_rate_low"
 
@@ -60,10 +60,12 @@ async def _many_displays(server: ServerProcess, by_ward: bool) -> list[float]:
         return _arrest(bed, now, due) if bed % BEDS_PER_WARD == turn else report(bed, turn, now)
 
     async with AsyncExitStack() as stack:
+        feed = stack.enter_context(closing(Feed(server)))
+        await feed.run(BEDS, WARM_UP)  # every bed's first forecast is no part of a running ward
         for n, display in enumerate(displays):
             query = f"ward=W{n % wards}" if by_ward else ""
             await stack.enter_async_context(display.watching(server, query))
-        await stack.enter_context(closing(Feed(server))).run(BEDS, SECONDS, make=make)
+        await feed.run(BEDS, SECONDS, make=make)
         return await _delays(server, displays, due, DISPLAYS // wards if by_ward else DISPLAYS)
 
 
