@@ -49,7 +49,8 @@ class _LastFailure(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         found = re.fullmatch(r"Bootstrap connection .*? failed: (.*) \(.*\)", record.getMessage())
-        if found and not (self.cause and "disconnected" in found[1]):  # the cause comes first
+        # A hang-up follows its cause, and the last try is cut short by our own deadline.
+        if found and not (self.cause and re.search("disconnected|TimedOut|Timeout", found[1])):
             self.cause = found[1]
 
 
