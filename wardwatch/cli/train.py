@@ -45,7 +45,6 @@ def train(
     from wardwatch.models.bundle import MANIFEST
     from wardwatch.models.catalogue import FORECASTS
     from wardwatch.simulator.readers import read_histories, recognise
-    from wardwatch.validation.labels.sepsis import only_labelled
     from wardwatch.validation.training.run import Run
 
     outputs = {
@@ -68,7 +67,7 @@ def train(
     hourly = [path for path in paths + checks if eicu and (format or recognise(path)) == "yaib"]
 
     def read(path: Path) -> "Iterator[History]":
-        histories = read_histories(
+        return read_histories(
             path,
             format,
             limit=limit,
@@ -78,7 +77,6 @@ def train(
             eicu=eicu if path in (hourly or paths) else None,
             outcomes=outcomes,
         )
-        return only_labelled(histories) if forecast == "sepsis" else histories
 
     out.mkdir(parents=True, exist_ok=True)  # fail now, not after the training
     say = partial(typer.echo, err=True)
